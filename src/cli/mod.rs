@@ -1,0 +1,65 @@
+//! The command line: one file per command. Not part of the public API.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::terminal;
+
+/// Says what the root cause of a GPU or deep-learning support thread was, whether it was resolved, and which post
+/// holds the fix.
+#[derive(Parser)]
+#[command(name = "threadcause", version, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  threadcause completions bash > ~/.local/share/bash-completion/completions/threadcause"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// How a command that ran to its end went.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Done,
+    /// Some input failed and was reported; the rest was processed.
+    SomeInputFailed,
+}
+
+/// A wrong call that the argument parser cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct WrongCall(String);
+
+pub fn main() -> ExitCode {
+    match run(Cli::parse().command) {
+        Ok(Outcome::Done) => ExitCode::SUCCESS,
+        Ok(Outcome::SomeInputFailed) => ExitCode::FAILURE,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::error(format_args!("{error:#}"));
+            ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<Outcome> {
+    match command {
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "threadcause", &mut script);
+            std::io::Write::write_all(&mut std::io::stdout(), &script)?;
+            Ok(Outcome::Done)
+        }
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,14 @@
+//! Reads support threads about CUDA, GPU and deep-learning errors, and says what the root cause was, whether it was
+//! resolved, and which post holds the fix.
+
+#[doc(hidden)]
+pub mod cli;
+mod error;
+mod files;
+mod prediction;
+mod terminal;
+mod thread;
+
+pub use error::{Error, Result};
+pub use prediction::{Evidence, EvidenceLine, Fix, Prediction, Similar, Verdict};
+pub use thread::{Labels, Post, Thread};

@@ -1,0 +1,96 @@
+//! What the model says about a thread. The field names are the JSON contract.
+
+use serde::{Serialize, Serializer};
+
+pub(crate) const RESOLVED: &str = "resolved";
+pub(crate) const UNRESOLVED: &str = "unresolved";
+
+/// The root cause, status and fix post of one thread. A task that the model lacks is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Prediction {
+    pub id: String,
+    pub site: Option<String>,
+    pub title: String,
+    pub url: Option<String>,
+    /// How many posts the thread has.
+    pub posts: usize,
+    /// The bottom line: the status is `resolved`, or the site marks an accepted answer.
+    pub resolved: bool,
+    pub accepted_post: Option<u32>,
+    pub cause: Option<Verdict>,
+    pub status: Option<Verdict>,
+    /// `None` also when the status is `unresolved`.
+    pub fix: Option<Fix>,
+    pub similar: Vec<Similar>,
+    pub warnings: Vec<String>,
+    /// Present only where an explanation was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+    /// What the thread's problem is about, as a unit vector, for finding look-alikes.
+    #[serde(skip)]
+    pub(crate) vector: Vec<f32>,
+}
+
+/// The best guess among a set of labels.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    pub label: String,
+    /// The calibrated probability of `label`.
+    pub confidence: f32,
+    /// Whether the guess is sure enough to take without checking.
+    pub confident: bool,
+    /// Every label with its probability, best first.
+    #[serde(serialize_with = "as_map")]
+    pub scores: Vec<(String, f32)>,
+}
+
+/// The post that best states the fix.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Fix {
+    pub post: u32,
+    pub confidence: f32,
+    /// The post's opening lines.
+    pub excerpt: String,
+}
+
+/// A solved thread about a like problem.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Similar {
+    pub id: String,
+    pub url: Option<String>,
+    /// Cosine similarity, up to 1.
+    pub score: f32,
+    /// Only threads from the user's own archive have a title and a fix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<Fix>,
+}
+
+/// The lines that drove each verdict, weightiest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Evidence {
+    pub cause: Vec<EvidenceLine>,
+    pub status: Vec<EvidenceLine>,
+}
+
+/// A line of a thread, and how much it mattered.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct EvidenceLine {
+    /// The post's number, or 0 for the title.
+    pub post: u32,
+    /// A line or sentence, exactly as it stands in the post.
+    pub text: String,
+    /// How far the label's log-odds fall without it.
+    pub weight: f32,
+}
+
+fn as_map<S: Serializer>(scores: &[(String, f32)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(scores.iter().map(|(label, score)| (label, score)))
+}

@@ -1,0 +1,122 @@
+//! The thread record: what every reader produces and every command takes.
+
+use serde::{Deserialize, Serialize};
+
+/// The author name that marks whoever wrote post 1.
+pub(crate) const ASKER: &str = "asker";
+
+/// A support thread: a question and its replies.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Thread {
+    /// Unique within `site`.
+    pub id: String,
+    pub site: Option<String>,
+    pub url: Option<String>,
+    pub title: String,
+    /// An ISO 8601 date or time.
+    pub created_at: Option<String>,
+    /// Whether every post is present, where that is known.
+    pub complete: Option<bool>,
+    /// The number of the post that the site marks as the answer. It is no input to the model.
+    pub accepted_post: Option<u32>,
+    pub posts: Vec<Post>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Labels>,
+    /// What the reader noticed, such as missing posts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Fields of a record that this program does not use, kept so that rewriting it loses nothing.
+    #[serde(flatten)]
+    pub(crate) extra: serde_json::Map<String, serde_json::Value>,
+}
+
+/// One post of a [`Thread`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Post {
+    /// The site's number for the post, from 1. Numbers may have holes; 0 stands for the post's place in the thread.
+    #[serde(default)]
+    pub number: u32,
+    #[serde(default)]
+    pub author: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<String>,
+    /// Markdown or plain text.
+    pub text: String,
+}
+
+/// The known answers for a [`Thread`], to train or evaluate on. Any of them may be missing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Labels {
+    pub cause: Option<String>,
+    pub status: Option<String>,
+    /// The number of the post that holds the fix.
+    pub fix: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub basis: Option<String>,
+    /// Whether a GPU is involved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<bool>,
+    /// The labeller's reason, in a few words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+impl Thread {
+    /// A thread of one post: a question, an error message or a log.
+    pub fn from_text(text: impl Into<String>) -> Self {
+        Self::default().with_post(Some(ASKER), text)
+    }
+
+    /// Appends a post. Whoever writes the first one is the asker.
+    pub fn with_post(mut self, author: Option<&str>, text: impl Into<String>) -> Self {
+        let number = self.posts.len().checked_sub(1).map_or(1, |last| self.post_number(last).saturating_add(1));
+        self.posts.push(Post { number, author: author.map(str::to_owned), created_at: None, text: text.into() });
+        self
+    }
+
+    pub(crate) fn post_number(&self, index: usize) -> u32 {
+        match self.posts[index].number {
+            0 => index as u32 + 1,
+            number => number,
+        }
+    }
+
+    pub(crate) fn post_index(&self, number: u32) -> Option<usize> {
+        (0..self.posts.len()).find(|&index| self.post_number(index) == number)
+    }
+
+    pub(crate) fn cause(&self) -> Option<&str> {
+        self.labels.as_ref()?.cause.as_deref()
+    }
+
+    pub(crate) fn status(&self) -> Option<&str> {
+        self.labels.as_ref()?.status.as_deref()
+    }
+
+    pub(crate) fn fix(&self) -> Option<u32> {
+        self.labels.as_ref()?.fix
+    }
+
+    /// Status is only hard to tell on these threads, so they give its honest figure.
+    pub(crate) fn is_complete_with_replies(&self) -> bool {
+        self.complete == Some(true) && self.posts.len() > 1
+    }
+
+    /// The thread as it stood before anyone replied.
+    pub(crate) fn question_alone(&self) -> Self {
+        Self { posts: self.posts.iter().take(1).cloned().collect(), accepted_post: None, ..self.clone() }
+    }
+
+    /// Tells the same thread in another file or format: a hash of the letters and digits of its title and opening.
+    /// Model folders store it, so it must never change.
+    pub(crate) fn content_hash(&self) -> u64 {
+        let opening = self.posts.iter().map(|post| post.text.as_str()).find(|text| !text.trim().is_empty());
+        let letters = self.title.chars().chain(opening.unwrap_or_default().chars()).filter(|c| c.is_alphanumeric());
+        xxhash_rust::xxh3::xxh3_64(letters.take(20_000).collect::<String>().as_bytes())
+    }
+}

@@ -1,0 +1,3 @@
+//! Tests that drive the real binary. One test program, so that it links once.
+
+mod run;

@@ -3,12 +3,14 @@
 
 #[doc(hidden)]
 pub mod cli;
+mod device;
 mod error;
 mod files;
 mod prediction;
 mod terminal;
 mod thread;
 
+pub use device::Device;
 pub use error::{Error, Result};
 pub use prediction::{Evidence, EvidenceLine, Fix, Prediction, Similar, Verdict};
 pub use thread::{Labels, Post, Thread};

@@ -1,5 +1,7 @@
 //! The command line: one file per command. Not part of the public API.
 
+mod device;
+
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};

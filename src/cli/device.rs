@@ -1,0 +1,27 @@
+//! The options that choose the device, shared by every command that runs the model.
+
+use crate::{Device, terminal};
+
+#[derive(clap::Args)]
+pub(super) struct DeviceArgs {
+    /// Where to compute: auto, cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto")]
+    device: Device,
+    /// Fail where the GPU asked for cannot be used, instead of going on with the CPU
+    #[arg(long)]
+    no_fallback: bool,
+}
+
+impl DeviceArgs {
+    /// A device that is known to open.
+    pub(super) fn choose(&self) -> anyhow::Result<Device> {
+        match self.device.open() {
+            Ok(_) => Ok(self.device),
+            Err(error) if self.no_fallback => Err(error.into()),
+            Err(error) => {
+                terminal::warn(format_args!("{error}. Going on with the CPU."));
+                Ok(Device::Cpu)
+            }
+        }
+    }
+}

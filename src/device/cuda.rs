@@ -1,0 +1,77 @@
+//! Opening a GPU, and saying why where that fails.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use candle_core::cuda::cudarc::driver::CudaContext;
+use candle_core::cuda::kernels;
+use candle_core::{Device, Tensor};
+
+/// Opens each GPU once: candle will not mix tensors from two openings of the same card.
+pub(super) fn open(number: usize) -> Result<Device, String> {
+    static OPENED: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
+    let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(device) = opened.get(&number) {
+        return Ok(device.clone());
+    }
+    let device = start(number)?;
+    opened.insert(number, device.clone());
+    Ok(device)
+}
+
+fn start(number: usize) -> Result<Device, String> {
+    #[cfg(trampolines)]
+    super::lazy::load(super::lazy::DRIVER).map_err(|why| format!("the NVIDIA driver is missing ({why})"))?;
+    let count = CudaContext::device_count().map_err(|why| format!("the NVIDIA driver did not start ({why})"))?;
+    match count as usize {
+        0 => return Err("the NVIDIA driver sees no GPU".into()),
+        count if number >= count => return Err(format!("the last GPU of this machine is cuda:{}", count - 1)),
+        _ => {}
+    }
+    #[cfg(trampolines)]
+    for library in [env!("SONAME_cublas"), env!("SONAME_curand")] {
+        super::lazy::load(library).map_err(|why| {
+            format!("a library of the CUDA toolkit is missing ({why}); add its folder to LD_LIBRARY_PATH")
+        })?;
+    }
+    // One stream for all threads keeps their work in order; candle's default gives each thread its own.
+    let device = Device::new_cuda_with_stream(number).map_err(|why| format!("the GPU did not start ({why})"))?;
+    if let Device::Cuda(gpu) = &device {
+        // SAFETY: events only order work between streams, and every tensor of this device is on its one stream.
+        unsafe { gpu.disable_event_tracking() };
+    }
+    try_a_kernel(&device).map_err(|why| {
+        format!(
+            "the kernels of this build, made for compute capability {:.1}, do not run here ({why}); the card may be \
+             older than that, or the driver older than the toolkit",
+            kernel_capability() as f32 / 10.0
+        )
+    })?;
+    Ok(device)
+}
+
+/// The driver compiles kernels on first use, so only running one shows that it can.
+fn try_a_kernel(device: &Device) -> candle_core::Result<()> {
+    Tensor::new(&[1f32], device)?.affine(2.0, 1.0)?.to_vec1::<f32>().map(drop)
+}
+
+/// The compute capability that candle's kernels were built for, as 80 for 8.0.
+fn kernel_capability() -> u32 {
+    let target = kernels::AFFINE.ptx().split_once(".target sm_").map_or("", |(_, rest)| rest);
+    target.chars().map_while(|c| c.to_digit(10)).fold(0, |number, digit| number * 10 + digit)
+}
+
+pub(super) fn has_bf16(device: &Device) -> bool {
+    let Device::Cuda(gpu) = device else { return false };
+    kernel_capability() >= 80 && gpu.cuda_stream().context().compute_capability().is_ok_and(|(major, _)| major >= 8)
+}
+
+pub(super) fn describe(device: &Device) -> Option<String> {
+    let Device::Cuda(gpu) = device else { return None };
+    let stream = gpu.cuda_stream();
+    let context = stream.context();
+    Some(match (context.name(), context.total_mem()) {
+        (Ok(name), Ok(bytes)) => format!("cuda:{} ({name}, {} GiB)", context.ordinal(), (bytes + (1 << 29)) >> 30),
+        _ => format!("cuda:{}", context.ordinal()),
+    })
+}

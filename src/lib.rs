@@ -5,7 +5,9 @@
 pub mod cli;
 mod device;
 mod error;
+mod eval;
 mod files;
+mod html;
 mod prediction;
 mod terminal;
 mod thread;

@@ -1,0 +1,62 @@
+//! Scoring predictions against labels. A [`Tally`] takes them one by one and gives a [`report::Report`].
+
+mod bootstrap;
+mod calibration;
+mod charts;
+mod confusion;
+mod coverage;
+mod f1;
+mod fix;
+mod likelihood;
+mod page;
+mod report;
+mod tables;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub(crate) use bootstrap::Intervals;
+pub(crate) use tally::Tally;
+
+/// All that is kept of one thread for one task. Labels and sites are numbered by the [`Tally`].
+#[derive(Clone, Copy, Default)]
+struct Case {
+    truth: usize,
+    guess: usize,
+    confidence: f32,
+    confident: bool,
+    /// The place of the true label among the model's scores, from 0, with its probability. `None` where the model
+    /// lacks that label.
+    truth_score: Option<(usize, f32)>,
+    site: Option<usize>,
+    gpu: Option<bool>,
+    complete_with_replies: bool,
+}
+
+impl Case {
+    fn is_right(&self) -> bool {
+        self.truth == self.guess
+    }
+}
+
+/// `part / whole`, and 0 where there is no whole, as in scikit-learn.
+fn ratio(part: usize, whole: usize) -> f64 {
+    if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
+}
+
+/// Ten threads over four labels, shared by the metrics' tests. Label 3 is guessed once and never true.
+#[cfg(test)]
+fn ten_cases() -> Vec<Case> {
+    let truth = [0, 0, 0, 0, 0, 1, 1, 1, 2, 2];
+    let guess = [0, 0, 0, 1, 3, 1, 1, 0, 0, 0];
+    let confidence = [0.98, 0.95, 0.85, 0.82, 0.35, 0.92, 0.65, 0.65, 0.45, 0.38];
+    let case = |i: usize| Case { truth: truth[i], guess: guess[i], confidence: confidence[i], ..Case::default() };
+    (0..10).map(case).collect()
+}
+
+#[cfg(test)]
+#[track_caller]
+fn assert_near(actual: f64, expected: f64) {
+    assert!((actual - expected).abs() < 1e-6, "{actual} is not {expected}");
+}

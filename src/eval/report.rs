@@ -1,0 +1,219 @@
+//! The figures of an evaluation. The field names are the JSON contract.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::bootstrap::{Interval, Intervals, Resamples};
+use super::calibration::{self, Bin};
+use super::confusion::{Confusion, MixUp};
+use super::coverage::{self, Confident, Cut};
+use super::f1::{ClassCounts, Counts};
+use super::fix::FixReport;
+use super::tally::TaskTally;
+use super::{Case, likelihood};
+use crate::{Thread, Verdict};
+
+/// A task is `None` where the threads have no labels for it or the model lacks it; `notes` says which.
+#[derive(Debug, Serialize)]
+pub(crate) struct Report {
+    pub threads: usize,
+    /// How many of the threads the model was trained on.
+    pub trained_on: usize,
+    pub cause: Option<TaskReport>,
+    pub status: Option<TaskReport>,
+    pub fix: Option<FixReport>,
+    pub notes: Vec<String>,
+}
+
+impl Report {
+    pub(crate) fn overlap_warning(&self) -> Option<String> {
+        let Self { trained_on, threads, .. } = *self;
+        (trained_on > 0).then(|| {
+            format!("the model was trained on {trained_on} of these {threads} threads, so the figures flatter it")
+        })
+    }
+
+    pub(super) fn tasks(&self) -> impl Iterator<Item = (&'static str, &TaskReport)> {
+        [("Cause", &self.cause), ("Status", &self.status)]
+            .into_iter()
+            .filter_map(|(name, task)| Some((name, task.as_ref()?)))
+    }
+}
+
+/// The figures of the cause or of the status.
+#[derive(Debug, Serialize)]
+pub(crate) struct TaskReport {
+    pub threads: usize,
+    pub macro_f1: f64,
+    pub macro_f1_interval: Option<Interval>,
+    pub accuracy: f64,
+    pub accuracy_interval: Option<Interval>,
+    pub top3_accuracy: f64,
+    pub log_loss: f64,
+    pub baseline: Baseline,
+    pub calibration_error: f64,
+    pub confident: Confident,
+    /// The largest share of the threads, surest first, that is 90% right.
+    pub share_90_right: f64,
+    /// Every label that is true or guessed at least once.
+    pub classes: BTreeMap<String, Class>,
+    pub unknown_labels: Vec<String>,
+    pub confusion: Confusion,
+    pub worst_confusions: Vec<MixUp>,
+    pub complete_with_replies: Option<Slice>,
+    /// Only the cause has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question_alone: Option<Slice>,
+    pub by_gpu: BTreeMap<bool, Slice>,
+    pub by_site: BTreeMap<String, Slice>,
+    pub reliability: Vec<Bin>,
+    pub coverage: Vec<Cut>,
+    pub confident_errors: Vec<Mistake>,
+}
+
+impl TaskReport {
+    pub(super) fn of(tally: &TaskTally, intervals: Intervals) -> Self {
+        let (cases, labels) = (&tally.cases[..], &tally.labels.names[..]);
+        let counts = Counts::of(cases, labels.len());
+        let resamples = Resamples::draw(cases, labels.len(), intervals);
+        let confusion = Confusion::of(cases, labels);
+        let reliability = calibration::reliability(cases);
+        let cuts = coverage::cuts(cases);
+        let class = |(number, label): (usize, &String)| (label.clone(), Class::of(number, &counts, &resamples));
+        let complete_with_replies = |case: &Case| case.complete_with_replies.then_some(());
+        Self {
+            threads: cases.len(),
+            macro_f1: counts.macro_f1(),
+            macro_f1_interval: resamples.interval(|counts| Some(counts.macro_f1())),
+            accuracy: counts.accuracy(),
+            accuracy_interval: resamples.interval(|counts| Some(counts.accuracy())),
+            top3_accuracy: likelihood::top3_accuracy(cases),
+            log_loss: likelihood::log_loss(cases),
+            baseline: Baseline::of(cases, labels, &counts),
+            calibration_error: calibration::expected_error(&reliability),
+            confident: coverage::confident(cases),
+            share_90_right: coverage::largest_share(&cuts, 0.9),
+            classes: labels.iter().enumerate().map(class).collect(),
+            unknown_labels: tally.unknown_labels.iter().cloned().collect(),
+            worst_confusions: confusion.worst(),
+            confusion,
+            complete_with_replies: Slice::by(tally, intervals, complete_with_replies).remove(&()),
+            question_alone: None,
+            by_gpu: Slice::by(tally, intervals, |case| case.gpu),
+            by_site: Slice::by(tally, intervals, |case| Some(tally.sites.names[case.site?].clone())),
+            reliability,
+            coverage: coverage::curve(&cuts),
+            confident_errors: tally.confident_errors.clone(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Class {
+    pub precision: f64,
+    pub recall: f64,
+    pub f1: f64,
+    pub support: usize,
+    pub precision_interval: Option<Interval>,
+    pub recall_interval: Option<Interval>,
+    pub f1_interval: Option<Interval>,
+}
+
+impl Class {
+    fn of(number: usize, counts: &Counts, resamples: &Resamples) -> Self {
+        let interval = |figure: fn(&ClassCounts) -> Option<f64>| resamples.interval(|counts| figure(&counts.0[number]));
+        let class = counts.0[number];
+        Self {
+            precision: class.precision(),
+            recall: class.recall(),
+            f1: class.f1(),
+            support: class.support,
+            precision_interval: interval(|class| (class.guessed > 0).then(|| class.precision())),
+            recall_interval: interval(|class| (class.support > 0).then(|| class.recall())),
+            f1_interval: interval(|class| (class.support > 0).then(|| class.f1())),
+        }
+    }
+}
+
+/// The scores of always guessing the commonest label of the scored threads.
+#[derive(Debug, Serialize)]
+pub(crate) struct Baseline {
+    pub label: String,
+    pub macro_f1: f64,
+    pub accuracy: f64,
+}
+
+impl Baseline {
+    fn of(cases: &[Case], labels: &[String], counts: &Counts) -> Self {
+        let rank = |&number: &usize| (counts.0[number].support, std::cmp::Reverse(&labels[number]));
+        let commonest = (0..labels.len()).max_by_key(rank).unwrap_or_default();
+        let counts = Counts::of_pairs(cases.iter().map(|case| (case.truth, commonest)), labels.len());
+        Self { label: labels[commonest].clone(), macro_f1: counts.macro_f1(), accuracy: counts.accuracy() }
+    }
+}
+
+/// The main figures on a part of the threads.
+#[derive(Debug, Serialize)]
+pub(crate) struct Slice {
+    pub threads: usize,
+    pub macro_f1: f64,
+    pub macro_f1_interval: Option<Interval>,
+    pub accuracy: f64,
+    pub baseline: Baseline,
+}
+
+impl Slice {
+    pub(super) fn of(cases: &[Case], labels: &[String], intervals: Intervals) -> Option<Self> {
+        let counts = Counts::of(cases, labels.len());
+        // Resampling a handful of threads gives an interval that is far too narrow.
+        let intervals = if cases.len() < 20 { Intervals::Skip } else { intervals };
+        (!cases.is_empty()).then(|| Self {
+            threads: cases.len(),
+            macro_f1: counts.macro_f1(),
+            macro_f1_interval: Resamples::draw(cases, labels.len(), intervals)
+                .interval(|counts| Some(counts.macro_f1())),
+            accuracy: counts.accuracy(),
+            baseline: Baseline::of(cases, labels, &counts),
+        })
+    }
+
+    /// A slice for each key. Cases without a key are in none.
+    fn by<K: Ord>(tally: &TaskTally, intervals: Intervals, key: impl Fn(&Case) -> Option<K>) -> BTreeMap<K, Self> {
+        let mut groups = BTreeMap::<K, Vec<Case>>::new();
+        for (key, case) in tally.cases.iter().filter_map(|case| Some((key(case)?, *case))) {
+            groups.entry(key).or_default().push(case);
+        }
+        let slice = |(key, cases): (K, Vec<Case>)| Some((key, Self::of(&cases, &tally.labels.names, intervals)?));
+        groups.into_iter().filter_map(slice).collect()
+    }
+}
+
+/// A thread that the model got wrong.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Mistake {
+    pub id: String,
+    pub site: Option<String>,
+    pub url: Option<String>,
+    /// The thread's title, or its first line where it has none.
+    pub title: String,
+    pub label: String,
+    pub predicted: String,
+    pub confidence: f32,
+}
+
+impl Mistake {
+    pub(super) fn new(thread: &Thread, label: &str, verdict: &Verdict) -> Self {
+        let lines = thread.title.lines().chain(thread.posts.iter().flat_map(|post| post.text.lines()));
+        let title = lines.map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+        Self {
+            id: thread.id.clone(),
+            site: thread.site.clone(),
+            url: thread.url.clone(),
+            title: title.chars().take(200).collect(),
+            label: label.to_owned(),
+            predicted: verdict.label.clone(),
+            confidence: verdict.confidence,
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! `y = x · weightᵀ + bias`, with the weights packed once for the precision in use.
+
+use candle_core::{DType, Tensor};
+
+use super::buffer::Buffer;
+use super::cpu::vectorised;
+use super::cuda_limits::matmul;
+use super::math::add_scaled;
+#[cfg(target_arch = "x86_64")]
+use super::panels::{self, Finish, Int8Weights};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Precision {
+    F32,
+    /// For training.
+    Bf16,
+    /// For prediction: it has no backward pass.
+    Int8,
+}
+
+impl Precision {
+    /// `self` where the processor has it, otherwise f32.
+    pub(crate) fn available(self) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if super::cpu::level() == super::cpu::Level::Best
+            && (self == Self::Bf16 && panels::has_bf16() || self == Self::Int8 && panels::has_int8())
+        {
+            return self;
+        }
+        Self::F32
+    }
+}
+
+/// A weight matrix `[outputs, inputs]`, as it is stored.
+#[derive(Clone, Copy)]
+pub(crate) enum Weight<'a> {
+    F32(&'a [f32]),
+    /// With a scale for each row.
+    Int8(&'a [i8], &'a [f32]),
+}
+
+pub(crate) struct Linear {
+    inputs: usize,
+    bias: Vec<f32>,
+    /// Always available: `new` checks, and the `unsafe` calls below rest on that.
+    precision: Precision,
+    forward: Buffer,
+    /// bf16: the weights packed for the input's gradient. int8: the rows' scales, then their sums.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    companion: Buffer,
+}
+
+#[derive(Default)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub(crate) struct Scratch {
+    words: Buffer,
+    ranges: Buffer,
+}
+
+impl Linear {
+    /// Holds no weights until `pack`.
+    pub(crate) fn new(outputs: usize, inputs: usize, wanted: Precision) -> Self {
+        let fills_panels = outputs.is_multiple_of(64) && inputs.is_multiple_of(64);
+        let precision = if fills_panels { wanted.available() } else { Precision::F32 };
+        Self { inputs, bias: vec![0.0; outputs], precision, forward: Buffer::default(), companion: Buffer::default() }
+    }
+
+    pub(crate) fn pack(&mut self, weight: Weight, bias: &[f32]) {
+        self.bias.copy_from_slice(bias);
+        let (inputs, count) = (self.inputs, self.inputs * bias.len());
+        match (self.precision, weight) {
+            #[cfg(target_arch = "x86_64")]
+            (Precision::Int8, Weight::Int8(bytes, scales)) => {
+                // SAFETY: the precision is available.
+                unsafe {
+                    panels::pack_transposed(bytemuck::cast_slice(bytes), inputs / 4, self.forward.sized(count / 4))
+                };
+                let (kept_scales, sums) = self.companion.sized(2 * bias.len()).split_at_mut(bias.len());
+                kept_scales.copy_from_slice(scales);
+                vectorised(
+                    #[inline(always)]
+                    || {
+                        for ((sum, row), scale) in sums.iter_mut().zip(bytes.chunks_exact(inputs)).zip(scales) {
+                            *sum = row.iter().map(|&byte| i32::from(byte)).sum::<i32>() as f32 * scale;
+                        }
+                    },
+                );
+            }
+            #[cfg(target_arch = "x86_64")]
+            (Precision::Int8, Weight::F32(values)) => {
+                let mut bytes = vec![0; count];
+                let rows = values.chunks_exact(inputs).zip(bytes.chunks_exact_mut(inputs));
+                let scales: Vec<f32> = rows.map(|(row, bytes)| super::math::quantise(row, bytes)).collect();
+                self.pack(Weight::Int8(&bytes, &scales), bias);
+            }
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the precision is available.
+            (Precision::Bf16, Weight::F32(values)) => unsafe {
+                let words = self.companion.sized(count / 2);
+                panels::round_rows(values, words);
+                panels::pack_transposed(bytemuck::cast_slice(words), inputs / 2, self.forward.sized(count / 2));
+                panels::round_columns(values, inputs, words);
+            },
+            (_, Weight::F32(values)) => self.forward.sized(count).copy_from_slice(values),
+            (_, Weight::Int8(bytes, scales)) => self.pack(Weight::F32(&dequantise(bytes, scales)), bias),
+        }
+    }
+
+    /// `kept` receives `x` in the form that the backward pass needs.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+    pub(crate) fn forward(&self, x: &[f32], y: &mut [f32], kept: Option<&mut Buffer>, scratch: &mut Scratch) {
+        let (inputs, outputs, rows) = (self.inputs, self.bias.len(), x.len() / self.inputs);
+        match self.precision {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the precision is available.
+            Precision::Int8 => unsafe {
+                let (words, ranges) = (scratch.words.sized(x.len() / 4), scratch.ranges.sized(rows));
+                panels::quantise_rows(x, words, ranges);
+                let (scales, sums) = self.companion.values().split_at(outputs);
+                let weights = Int8Weights { panels: self.forward.values(), scales, sums };
+                panels::multiply_int8(y, words, ranges, weights, &self.bias);
+            },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the precision is available.
+            Precision::Bf16 => unsafe {
+                let words = scratch.words.sized(x.len() / 2);
+                panels::round_rows(x, words);
+                if let Some(kept) = kept {
+                    panels::round_columns(x, inputs, kept.sized(rows.div_ceil(2) * inputs));
+                }
+                panels::multiply_bf16(y, words, self.forward.values(), inputs / 2, Finish::StoreWithBias(&self.bias));
+            },
+            _ => {
+                if let Some(kept) = kept {
+                    kept.sized(x.len()).copy_from_slice(x);
+                }
+                y.chunks_exact_mut(outputs).for_each(|row| row.copy_from_slice(&self.bias));
+                multiply_f32(y, (x, inputs, 1), (self.forward.values(), 1, inputs), [rows, inputs, outputs], true);
+            }
+        }
+    }
+
+    /// Adds to the parameters' gradients. The input's gradient is stored in `dx`, or added to it with `add`.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+    pub(crate) fn backward(
+        &self,
+        kept: &Buffer,
+        dy: &[f32],
+        (dx, add): (&mut [f32], bool),
+        (d_weight, d_bias): (&mut [f32], &mut [f32]),
+        scratch: &mut Scratch,
+    ) {
+        let (inputs, outputs, rows) = (self.inputs, self.bias.len(), dy.len() / self.bias.len());
+        vectorised(
+            #[inline(always)]
+            || {
+                for row in dy.chunks_exact(outputs) {
+                    add_scaled(d_bias, row, 1.0);
+                }
+            },
+        );
+        match self.precision {
+            Precision::Int8 => unreachable!("training never packs int8"),
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the precision is available.
+            Precision::Bf16 => unsafe {
+                let words = scratch.words.sized(rows.div_ceil(2) * outputs);
+                panels::round_columns(dy, outputs, words);
+                panels::add_transposed_bf16(d_weight, words, kept.values(), rows.div_ceil(2));
+                let words = scratch.words.sized(dy.len() / 2);
+                panels::round_rows(dy, words);
+                let finish = if add { Finish::Add } else { Finish::Store };
+                panels::multiply_bf16(dx, words, self.companion.values(), outputs / 2, finish);
+            },
+            _ => {
+                multiply_f32(d_weight, (dy, 1, outputs), (kept.values(), inputs, 1), [outputs, rows, inputs], true);
+                multiply_f32(dx, (dy, outputs, 1), (self.forward.values(), inputs, 1), [rows, outputs, inputs], add);
+            }
+        }
+    }
+}
+
+pub(crate) fn dequantise(bytes: &[i8], scales: &[f32]) -> Vec<f32> {
+    let mut values = Vec::with_capacity(bytes.len());
+    for (row, scale) in bytes.chunks_exact(bytes.len() / scales.len()).zip(scales) {
+        values.extend(row.iter().map(|&byte| f32::from(byte) * scale));
+    }
+    values
+}
+
+/// Values, with the strides between rows and between columns.
+type Strided<'a> = (&'a [f32], usize, usize);
+
+/// The `gemm` crate has kernels for AVX-512, AVX2 and NEON, and picks among them itself.
+fn multiply_f32(result: &mut [f32], a: Strided, b: Strided, [rows, depth, columns]: [usize; 3], add: bool) {
+    assert!(result.len() == rows * columns && a.0.len() == rows * depth && b.0.len() == depth * columns);
+    let [a_rows, a_columns, b_rows, b_columns, stride] = [a.1, a.2, b.1, b.2, columns].map(|stride| stride as isize);
+    // SAFETY: each operand is dense, by rows or by columns, and the assertion checks its size.
+    #[rustfmt::skip]
+    unsafe {
+        gemm::gemm(
+            rows, columns, depth,
+            result.as_mut_ptr(), 1, stride, add,
+            a.0.as_ptr(), a_columns, a_rows,
+            b.0.as_ptr(), b_columns, b_rows,
+            1.0, 1.0, false, false, false, gemm::Parallelism::None,
+        );
+    };
+}
+
+/// `x` is `[rows, inputs]`. The product runs in the type of `weight`; the bias and the result are f32.
+pub(crate) fn portable(x: &Tensor, weight: &Tensor, bias: &Tensor) -> candle_core::Result<Tensor> {
+    matmul(&x.to_dtype(weight.dtype())?, &weight.t()?)?.to_dtype(DType::F32)?.broadcast_add(bias)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::checks::{assert_close, for_each_case};
+    use super::*;
+
+    #[test]
+    fn tuned_matches_portable() {
+        for_each_case(|case| {
+            let [inputs, outputs] = [(); 2].map(|()| [64, 128, 192, 19][case.rng.usize(..4)]);
+            let rows = [1, 2, 5, 13, 1100][case.rng.usize(..5)];
+            let (x, weight) = (case.input(&[rows, inputs], 1.0), case.input(&[outputs, inputs], 1.0));
+            let bias = case.input(&[1, outputs], 1.0);
+            let (y, dy, gradients) = case.reference(portable(&x.var, &weight.var, &bias.var).unwrap());
+            for (precision, tolerance) in [(Precision::F32, 1e-5), (Precision::Bf16, 1e-2), (Precision::Int8, 2e-2)] {
+                let mut linear = Linear::new(outputs, inputs, precision);
+                linear.pack(Weight::F32(&weight.values), &bias.values);
+                let (mut result, mut kept, mut scratch) =
+                    (vec![f32::NAN; y.len()], Buffer::default(), Scratch::default());
+                linear.forward(&x.values, &mut result, Some(&mut kept), &mut scratch);
+                assert_close(&result, &y, tolerance);
+                if precision == Precision::Int8 {
+                    continue;
+                }
+                let (mut dx, mut d_weight) = (vec![f32::NAN; x.values.len()], vec![0.0; weight.values.len()]);
+                let mut d_bias = vec![0.0; outputs];
+                for add in [false, true] {
+                    linear.backward(&kept, &dy, (&mut dx, add), (&mut d_weight, &mut d_bias), &mut scratch);
+                }
+                for (found, input) in [(&dx, &x), (&d_weight, &weight), (&d_bias, &bias)] {
+                    let twice: Vec<f32> = input.gradient(&gradients).iter().map(|value| 2.0 * value).collect();
+                    assert_close(found, &twice, tolerance);
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,21 @@
+//! The network's operations. Each file holds one operation twice: tuned for the CPU, on packed rows with its own
+//! backward pass, and `portable`, in plain candle. The portable form runs on CUDA and is the tuned form's reference.
+
+pub(crate) mod adam;
+pub(crate) mod attention;
+pub(crate) mod buffer;
+#[cfg(test)]
+pub(crate) mod checks;
+pub(crate) mod cpu;
+pub(crate) mod cross_entropy;
+pub(crate) mod cuda_limits;
+pub(crate) mod dropout;
+pub(crate) mod gelu;
+pub(crate) mod linear;
+pub(crate) mod math;
+pub(crate) mod norm;
+#[cfg(target_arch = "x86_64")]
+mod panels;
+#[cfg(test)]
+mod speed;
+mod strips;

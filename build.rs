@@ -20,14 +20,32 @@ fn main() {
         return;
     }
     println!("cargo::rustc-cfg=trampolines");
-    if env::var_os("CARGO_FEATURE_CUDA").is_some()
-        && let Err(problem) = link_lazily(&library_folders(&target("ARCH")))
-    {
+    if env::var_os("CARGO_FEATURE_CUDA").is_none() {
+        return;
+    }
+    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
+    if let Err(problem) = link_lazily(&library_folders(&target("ARCH")), &out) {
         println!("cargo::error={problem}");
+    }
+    drop_unused_kernels(&out);
+}
+
+/// Only from our own binary, since a user of the library may run them. Not every linker takes the script.
+fn drop_unused_kernels(out: &Path) {
+    let script = format!("{}/src/device/unused_kernels.ld", env!("CARGO_MANIFEST_DIR"));
+    println!("cargo::rerun-if-changed={script}");
+    let setting = |name: &str| env::var(name).unwrap_or_default();
+    let mut trial = Command::new(setting("RUSTC"));
+    trial.current_dir(out).args(["trial.rs", "--target", &setting("TARGET"), &format!("-Clink-arg=-T{script}")]);
+    trial.args(setting("CARGO_ENCODED_RUSTFLAGS").split('\x1f').filter(|flag| !flag.is_empty()));
+    trial.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    let linked = std::fs::write(out.join("trial.rs"), "fn main() {}").and_then(|()| trial.output());
+    if linked.is_ok_and(|output| output.status.success()) {
+        println!("cargo::rustc-link-arg-bins=-T{script}");
     }
 }
 
-fn link_lazily(folders: &[PathBuf]) -> Result<(), String> {
+fn link_lazily(folders: &[PathBuf], out: &Path) -> Result<(), String> {
     let find = |file: &str| {
         let folder = folders.iter().find(|folder| folder.join(file).exists());
         folder.ok_or(format!("found no {file}; install the CUDA toolkit and set CUDA_HOME to its folder"))
@@ -43,8 +61,7 @@ fn link_lazily(folders: &[PathBuf]) -> Result<(), String> {
     }
     let lines: String =
         functions.iter().map(|(name, soname)| format!("trampoline {name}, {name}, \"{soname}\"\n")).collect();
-    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?).join("trampolines.s");
-    std::fs::write(&out, lines).map_err(|error| format!("{}: {error}", out.display()))?;
+    std::fs::write(out.join("trampolines.s"), lines).map_err(|error| format!("{}: {error}", out.display()))?;
     println!("cargo::rustc-env=TOOLKIT_LIBRARIES={}", find("libcublas.so")?.display());
 
     // candle's precompiled kernels register with the CUDA runtime before `main`, so that library cannot wait for

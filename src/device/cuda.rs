@@ -22,7 +22,7 @@ pub(super) fn open(number: usize) -> Result<Device, String> {
 fn start(number: usize) -> Result<Device, String> {
     #[cfg(trampolines)]
     super::lazy::load(super::lazy::DRIVER).map_err(|why| format!("the NVIDIA driver is missing ({why})"))?;
-    let count = CudaContext::device_count().map_err(|why| format!("the NVIDIA driver did not start ({why})"))?;
+    let count = CudaContext::device_count().map_err(|why| format!("the NVIDIA driver did not start ({:?})", why.0))?;
     match count as usize {
         0 => return Err("the NVIDIA driver sees no GPU".into()),
         count if number >= count => return Err(format!("the last GPU of this machine is cuda:{}", count - 1)),
@@ -35,19 +35,26 @@ fn start(number: usize) -> Result<Device, String> {
         })?;
     }
     // One stream for all threads keeps their work in order; candle's default gives each thread its own.
-    let device = Device::new_cuda_with_stream(number).map_err(|why| format!("the GPU did not start ({why})"))?;
+    let device =
+        Device::new_cuda_with_stream(number).map_err(|why| format!("the GPU did not start ({})", brief(&why)))?;
     if let Device::Cuda(gpu) = &device {
         // SAFETY: events only order work between streams, and every tensor of this device is on its one stream.
         unsafe { gpu.disable_event_tracking() };
     }
     try_a_kernel(&device).map_err(|why| {
         format!(
-            "the kernels of this build, made for compute capability {:.1}, do not run here ({why}); the card may be \
+            "the kernels of this build, made for compute capability {:.1}, do not run here ({}); the card may be \
              older than that, or the driver older than the toolkit",
-            kernel_capability() as f32 / 10.0
+            kernel_capability() as f32 / 10.0,
+            brief(&why)
         )
     })?;
     Ok(device)
+}
+
+/// Without the backtrace that candle appends where `RUST_BACKTRACE` is set.
+fn brief(error: &candle_core::Error) -> String {
+    error.to_string().lines().next().unwrap_or_default().to_owned()
 }
 
 /// The driver compiles kernels on first use, so only running one shows that it can.

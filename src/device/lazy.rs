@@ -38,8 +38,12 @@ trampolines!(include_str!(concat!(env!("OUT_DIR"), "/trampolines.s")));
 /// trampolines then.
 #[cfg(feature = "cuda")]
 #[used]
-static KEEP_TRAMPOLINES: unsafe extern "C" fn(u32) -> candle_core::cuda::cudarc::driver::sys::CUresult =
-    candle_core::cuda::cudarc::driver::sys::cuInit;
+static KEEP_TRAMPOLINES: unsafe extern "C" fn(u32) -> c_int = {
+    unsafe extern "C" {
+        fn cuInit(flags: u32) -> c_int;
+    }
+    cuInit
+};
 
 /// Laid out by the `trampoline` macro of the assembly files.
 #[repr(C)]

@@ -1,4 +1,4 @@
-//! Scoring predictions against labels. A [`Tally`] takes them one by one and gives a [`report::Report`].
+//! Scoring predictions against labels. A [`Tally`] takes them one by one and gives a [`Report`].
 
 mod bootstrap;
 mod calibration;
@@ -17,6 +17,7 @@ mod tests;
 mod text;
 
 pub(crate) use bootstrap::Intervals;
+pub(crate) use report::Report;
 pub(crate) use tally::Tally;
 
 /// All that is kept of one thread for one task. Labels and sites are numbered by the [`Tally`].

@@ -14,6 +14,7 @@ const CONFIDENT_ERRORS: usize = 20;
 pub(crate) struct Tally {
     threads: usize,
     trained_on: usize,
+    unlabelled: usize,
     cause: TaskTally,
     status: TaskTally,
     question_alone: TaskTally,
@@ -38,8 +39,16 @@ impl Tally {
         self.trained_on += threads;
     }
 
+    /// Counts threads that were left out for having no labels.
+    pub(crate) fn add_unlabelled(&mut self, threads: usize) {
+        self.unlabelled += threads;
+    }
+
     pub(crate) fn report(&self, intervals: Intervals) -> Report {
         let mut notes = Vec::new();
+        if self.unlabelled > 0 {
+            notes.push(format!("Threads left out for having no labels: {}.", self.unlabelled));
+        }
         let mut cause = self.cause.report("cause", self.threads, intervals, &mut notes);
         if let Some(cause) = &mut cause {
             let TaskTally { cases, labels, .. } = &self.question_alone;

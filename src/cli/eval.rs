@@ -1,0 +1,109 @@
+//! `threadcause eval`: scores a model on labelled threads.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::bail;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::Outcome;
+use super::input::InputArgs;
+use super::model::ModelArgs;
+use crate::eval::{Intervals, Report, Tally};
+use crate::{Classifier, Thread, files, terminal};
+
+/// Threads held in memory at a time.
+const CHUNK: usize = 256;
+
+/// Score a model on labelled threads
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  threadcause eval eval/starter
+  threadcause eval held-out.csv --model threadcause-model --html eval.html
+  threadcause eval held-out.jsonl --format json | jq .cause.macro_f1")]
+pub(super) struct Args {
+    /// Files or folders of labelled threads, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How to print the figures
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Also write a self-contained page with charts
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
+    let classifier = args.model.load()?;
+    let mut threads = args.input.open(&args.paths);
+    let mut tally = Tally::default();
+    let progress = ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{human_pos} threads scored")?);
+    loop {
+        let chunk: Vec<Thread> = threads.by_ref().take(CHUNK).collect();
+        if chunk.is_empty() {
+            break;
+        }
+        progress.inc(score(&classifier, chunk, &mut tally)? as u64);
+    }
+    progress.finish_and_clear();
+
+    let subject = args.paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
+    let report = tally.report(Intervals::Bootstrap);
+    if report.threads == 0 {
+        bail!(
+            "{subject}: no thread has labels; give records a \"labels\" object, or name a table's column with \
+             --label-column"
+        );
+    }
+    if report.cause.is_none() && report.status.is_none() && report.fix.is_none() {
+        bail!("{subject}: nothing can be scored. {}", report.notes.join(" "));
+    }
+    if let Some(warning) = report.overlap_warning() {
+        terminal::warn(warning);
+    }
+    // Neither a page that cannot be written nor a closed pipe loses the other output.
+    let printed = print(&report, args.format);
+    if let Some(path) = &args.html {
+        files::write_atomically(path, report.html(&subject)?.as_bytes())?;
+    }
+    printed.map(|()| threads.outcome())
+}
+
+fn print(report: &Report, format: Format) -> anyhow::Result<()> {
+    let figures = match format {
+        Format::Text => report.text(),
+        Format::Json => serde_json::to_string_pretty(report)? + "\n",
+    };
+    Ok(std::io::stdout().write_all(figures.as_bytes())?)
+}
+
+/// Gives the number of threads scored: those with labels.
+fn score(classifier: &Classifier, mut threads: Vec<Thread>, tally: &mut Tally) -> crate::Result<usize> {
+    let read = threads.len();
+    threads.retain(|thread| thread.cause().is_some() || thread.status().is_some() || thread.fix().is_some());
+    tally.add_unlabelled(read - threads.len());
+    tally.add_trained_on(threads.iter().filter(|thread| classifier.was_trained_on(thread)).count());
+    let mut questions = Vec::new();
+    for (thread, prediction) in threads.iter().zip(classifier.predict_all(&threads)?) {
+        tally.add(thread, &prediction);
+        if thread.posts.len() <= 1 {
+            tally.add_question_alone(thread, &prediction);
+        } else if thread.cause().is_some() {
+            questions.push(thread.question_alone());
+        }
+    }
+    for (question, prediction) in questions.iter().zip(classifier.predict_all(&questions)?) {
+        tally.add_question_alone(question, &prediction);
+    }
+    Ok(threads.len())
+}

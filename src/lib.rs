@@ -10,10 +10,12 @@ mod files;
 mod html;
 mod ops;
 mod prediction;
+mod read;
 mod terminal;
 mod thread;
 
 pub use device::Device;
 pub use error::{Error, Result};
 pub use prediction::{Evidence, EvidenceLine, Fix, Prediction, Similar, Verdict};
+pub use read::read_threads;
 pub use thread::{Labels, Post, Thread};

@@ -1,6 +1,8 @@
 //! The command line: one file per command. Not part of the public API.
 
+mod convert;
 mod device;
+mod input;
 
 use std::process::ExitCode;
 
@@ -19,6 +21,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print any input as thread records, one per line
+    Convert(convert::Args),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  threadcause completions bash > ~/.local/share/bash-completion/completions/threadcause"
@@ -53,6 +57,7 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<Outcome> {
     match command {
+        Command::Convert(args) => convert::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "threadcause", &mut script);

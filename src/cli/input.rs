@@ -1,0 +1,78 @@
+//! The threads that a command is given, with notes and errors shown as they come.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use super::Outcome;
+use crate::read::{self, Event};
+use crate::{Thread, terminal};
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Tables (usual column names are recognised without these)")]
+pub(super) struct InputArgs {
+    /// The column that holds the text
+    #[arg(long, value_name = "NAME")]
+    text_column: Option<String>,
+    /// The column that holds the title
+    #[arg(long, value_name = "NAME")]
+    title_column: Option<String>,
+    /// The column that groups rows into threads, where each row is a post
+    #[arg(long, value_name = "NAME")]
+    thread_column: Option<String>,
+    /// The column that says who wrote the post
+    #[arg(long, value_name = "NAME")]
+    author_column: Option<String>,
+    /// The column that holds the known cause or class
+    #[arg(long, value_name = "NAME")]
+    label_column: Option<String>,
+}
+
+impl InputArgs {
+    pub(super) fn options(&self) -> read::Options {
+        let Self { text_column, title_column, thread_column, author_column, label_column } = self.clone();
+        read::Options { text_column, title_column, thread_column, author_column, label_column }
+    }
+
+    /// Starts to read `paths`, or standard input where there are none.
+    pub(super) fn open(&self, paths: &[PathBuf]) -> Input {
+        let standard_input = [PathBuf::from("-")];
+        let paths = if paths.is_empty() { &standard_input } else { paths };
+        if paths.contains(&standard_input[0]) && std::io::stdin().is_terminal() {
+            terminal::note("Paste a thread or an error message, then press Ctrl-D.");
+        }
+        Input::new(read::paths(paths, &self.options()))
+    }
+}
+
+pub(super) struct Input {
+    events: Box<dyn Iterator<Item = Event> + Send>,
+    outcome: Outcome,
+}
+
+impl Input {
+    pub(super) fn new(events: impl Iterator<Item = Event> + Send + 'static) -> Self {
+        Self { events: Box::new(events), outcome: Outcome::Done }
+    }
+
+    /// Whether any input has failed so far.
+    pub(super) fn outcome(&self) -> Outcome {
+        self.outcome
+    }
+}
+
+impl Iterator for Input {
+    type Item = Thread;
+
+    fn next(&mut self) -> Option<Thread> {
+        loop {
+            match self.events.next()? {
+                Event::Thread(thread) => return Some(thread),
+                Event::Note(note) => terminal::warn(note),
+                Event::Failed(error) => {
+                    terminal::error(error);
+                    self.outcome = Outcome::SomeInputFailed;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Reads threads in whatever form users have them. The format is told from the content.
+//!
+//! Bytes flow `walk` → `decode` → `detect` → one file per format → `sink`. Readers run on a thread of their own and
+//! push what they find through a short queue, so memory stays bounded and reading overlaps the caller's work.
+
+mod dates;
+mod decode;
+mod detect;
+pub(crate) mod discourse;
+mod fields;
+mod gather;
+pub(crate) mod github;
+mod html;
+mod join;
+mod json;
+mod json_split;
+mod markdown;
+mod record;
+mod sink;
+mod source;
+pub(crate) mod stack_exchange;
+mod walk;
+
+use std::path::{Path, PathBuf};
+
+use self::sink::{Scratch, Sink};
+use crate::{Error, Result, Thread};
+
+/// The most bytes in a JSON record, a row, a joined thread, or a text or HTML file.
+const MAX_RECORD_BYTES: usize = 64 << 20;
+/// The deepest nesting of a JSON record.
+const MAX_DEPTH: usize = 100;
+/// The most values in a JSON record: each costs far more in memory than in the file.
+const MAX_VALUES: usize = 2_000_000;
+/// How many events may wait for the caller.
+const QUEUE_LENGTH: usize = 16;
+
+/// The table columns that the user named. The rest are recognised by their usual names.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub text_column: Option<String>,
+    pub title_column: Option<String>,
+    pub thread_column: Option<String>,
+    pub author_column: Option<String>,
+    pub label_column: Option<String>,
+}
+
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly every event is a thread")]
+pub(crate) enum Event {
+    /// Has an id, at least one post, and a number on each post.
+    Thread(Thread),
+    /// Something that the user should know; the input still counts as read.
+    Note(String),
+    /// An input, or a part of one, could not be read. Reading goes on.
+    Failed(Error),
+}
+
+/// Reads the threads in a file of any supported format, in a folder, or on standard input (`-`), one at a time.
+///
+/// A broken record yields an error, and reading goes on with the next.
+pub fn read_threads<P: AsRef<Path>>(path: P) -> impl Iterator<Item = Result<Thread>> + Send + use<P> {
+    paths(&[path.as_ref().to_owned()], &Options::default()).filter_map(|event| match event {
+        Event::Thread(thread) => Some(Ok(thread)),
+        Event::Note(_) => None,
+        Event::Failed(error) => Some(Err(error)),
+    })
+}
+
+/// Reads files, folders and `-` in order.
+pub(crate) fn paths(paths: &[PathBuf], options: &Options) -> impl Iterator<Item = Event> + Send + use<> {
+    let paths = paths.to_vec();
+    in_background(options, Scratch::Disk, move |sink| paths.iter().try_for_each(|path| walk::read(path, sink)))
+}
+
+/// Reads one input that is already in memory. Never touches the file system.
+pub(crate) fn bytes(name: &str, bytes: Vec<u8>, options: &Options) -> impl Iterator<Item = Event> + Send + use<> {
+    let name = name.to_owned();
+    in_background(options, Scratch::Memory, move |sink| {
+        sink.input(&name, &name, |sink| detect::read(Box::new(std::io::Cursor::new(bytes)), sink))
+    })
+}
+
+fn in_background<F>(options: &Options, scratch: Scratch, read: F) -> std::sync::mpsc::IntoIter<Event>
+where
+    F: FnOnce(&mut Sink) -> sink::Flow + Send + 'static,
+{
+    let (sender, receiver) = std::sync::mpsc::sync_channel(QUEUE_LENGTH);
+    let mut sink = Sink::new(sender, options.clone(), scratch);
+    std::thread::spawn(move || read(&mut sink).and_then(|()| sink.finish()));
+    receiver.into_iter()
+}

@@ -1,0 +1,101 @@
+//! This program's own thread records, read generously: only `posts[].text` is required.
+
+use serde_json::{Map, Value};
+
+use super::{Options, dates, fields, html};
+use crate::{Labels, Post, Thread};
+
+/// The record's own fields, which nothing in `Thread::extra` may shadow.
+const FIELDS: &[&str] =
+    &["id", "site", "url", "title", "created_at", "complete", "accepted_post", "posts", "labels", "warnings"];
+
+pub(super) fn thread(value: Value, options: &Options) -> Result<Thread, String> {
+    let Value::Object(mut record) = value else { return Err("a thread record must be an object".to_owned()) };
+    let mut take = |key: &str| record.shift_remove(key).unwrap_or_default();
+    let posts = match take("posts") {
+        Value::Array(posts) if posts.is_empty() => return Err("`posts` is empty; a thread needs a post".to_owned()),
+        Value::Array(posts) => posts,
+        _ => return Err("`posts` must be a list, as in {\"posts\": [{\"text\": \"…\"}]}".to_owned()),
+    };
+    let mut thread = Thread {
+        id: fields::word(&take("id")).unwrap_or_default(),
+        site: fields::word(&take("site")),
+        url: fields::word(&take("url")),
+        title: fields::word(&take("title")).unwrap_or_default(),
+        created_at: date(&take("created_at")),
+        complete: fields::flag(&take("complete")),
+        accepted_post: post_number(&take("accepted_post"), "accepted_post")?,
+        posts: posts.into_iter().zip(1..).map(|(value, place)| post(value, place)).collect::<Result<_, _>>()?,
+        warnings: fields::list(&take("warnings")).iter().filter_map(fields::word).collect(),
+        ..Thread::default()
+    };
+    if record.get("labels").is_some_and(|labels| labels.is_object() || labels.is_null()) {
+        let given = record.shift_remove("labels").filter(Value::is_object);
+        thread.labels = given.as_ref().map(labels).transpose()?;
+    }
+    if let Some(cause) = cause_beside_labels(&record, options)
+        && (options.label_column.is_some() || thread.cause().is_none())
+    {
+        thread.labels.get_or_insert_default().cause = Some(cause);
+    }
+    record.into_iter().for_each(|(key, value)| keep_extra(&mut thread, key, value));
+    Ok(thread)
+}
+
+/// Keeps a field that this program has no use for.
+pub(super) fn keep_extra(thread: &mut Thread, key: String, value: Value) {
+    let key = if FIELDS.contains(&key.as_str()) { format!("source_{key}") } else { key };
+    thread.extra.entry(key).or_insert(value);
+}
+
+fn post(mut value: Value, place: usize) -> Result<Post, String> {
+    if let Value::String(text) = value {
+        return Ok(Post { text, ..Post::default() });
+    }
+    let text = match ["text", "body", "content", "cooked", "raw"].into_iter().find(|key| value[*key].is_string()) {
+        Some("cooked") => html::to_text(value["cooked"].as_str().unwrap_or_default()),
+        Some(key) => serde_json::from_value(value[key].take()).unwrap_or_default(),
+        None if value.get("text").is_some_and(Value::is_null) => String::new(),
+        None => return Err(format!("post {place} needs a `text` that is a string")),
+    };
+    Ok(Post {
+        number: fields::number(&value["number"]).or_else(|| fields::number(&value["post_number"])).unwrap_or(0),
+        author: ["author", "username", "user"].iter().find_map(|key| fields::person(&value[*key])),
+        created_at: date(&value["created_at"]),
+        text,
+    })
+}
+
+/// A record's own dates stay as they are written, unless they are counts of seconds.
+fn date(value: &Value) -> Option<String> {
+    if value.is_number() { dates::from_value(value) } else { fields::word(value) }
+}
+
+fn post_number(value: &Value, name: &str) -> Result<Option<u32>, String> {
+    match fields::number(value) {
+        None if !value.is_null() && value != "" => Err(format!("`{name}` must be a post's number, or null")),
+        number => Ok(number),
+    }
+}
+
+fn labels(given: &Value) -> Result<Labels, String> {
+    if let Some(task) = ["cause", "status"].iter().find(|task| given[**task].is_array() || given[**task].is_object()) {
+        return Err(format!("`labels.{task}` must be one label, or null"));
+    }
+    Ok(Labels {
+        cause: fields::word(&given["cause"]),
+        status: fields::word(&given["status"]),
+        fix: post_number(&given["fix"], "labels.fix")?,
+        basis: fields::word(&given["basis"]),
+        gpu: fields::flag(&given["gpu"]),
+        note: fields::word(&given["note"]),
+    })
+}
+
+fn cause_beside_labels(record: &Map<String, Value>, options: &Options) -> Option<String> {
+    let is_label = |key: &str| match &options.label_column {
+        Some(name) => key.eq_ignore_ascii_case(name),
+        None => matches!(key, "label" | "cause"),
+    };
+    record.iter().find(|(key, _)| is_label(key)).and_then(|(_, value)| fields::word(value))
+}

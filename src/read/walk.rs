@@ -1,0 +1,86 @@
+//! From a path to the inputs under it.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::sink::{Flow, Sink};
+use super::{Event, detect};
+use crate::Error;
+
+/// What lies beside threads in a folder, above all beside a saved page, and never holds one.
+const ASSET_EXTENSIONS: &[&str] =
+    &["png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "ico", "css", "js", "woff", "woff2", "ttf", "mp4"];
+
+pub(super) fn read(path: &Path, sink: &mut Sink) -> Flow {
+    if path == Path::new("-") {
+        return sink.input("standard input", "stdin", |sink| detect::read(Box::new(io::stdin()), sink));
+    }
+    if !path.is_dir() {
+        return read_file(path, path.file_name().map_or(path, Path::new), sink);
+    }
+    let mut walk = Walk { root: path, visited: HashSet::new(), files: 0, assets: 0 };
+    walk.folder(path, sink)?;
+    if walk.assets > 0 {
+        sink.send(Event::Note(format!("{}: skipped {} images, styles and scripts", path.display(), walk.assets)))?;
+    }
+    if walk.files == 0 {
+        sink.send(Event::Failed(Error::input(path.display(), "the folder holds no files to read")))?;
+    }
+    Ok(())
+}
+
+fn read_file(path: &Path, short_name: &Path, sink: &mut Sink) -> Flow {
+    match File::open(path) {
+        Ok(file) => {
+            sink.input(&path.to_string_lossy(), &short_name.to_string_lossy(), |sink| detect::read_file(file, sink))
+        }
+        Err(cause) => sink.send(Event::Failed(Error::io(path, cause))),
+    }
+}
+
+struct Walk<'a> {
+    root: &'a Path,
+    /// Links may lead in a circle.
+    visited: HashSet<PathBuf>,
+    files: usize,
+    assets: usize,
+}
+
+impl Walk<'_> {
+    fn folder(&mut self, folder: &Path, sink: &mut Sink) -> Flow {
+        let entries = match self.entries(folder) {
+            Ok(entries) => entries,
+            Err(cause) => return sink.send(Event::Failed(Error::io(folder, cause))),
+        };
+        for path in entries {
+            let extension = path.extension().unwrap_or_default();
+            if path.is_dir() {
+                self.folder(&path, sink)?;
+            } else if ASSET_EXTENSIONS.iter().any(|asset| extension.eq_ignore_ascii_case(asset)) {
+                self.assets += 1;
+            } else if path.is_file() || !path.exists() {
+                // A dead link is reported; a pipe or a socket, which could block for ever, is passed over.
+                self.files += 1;
+                read_file(&path, path.strip_prefix(self.root).unwrap_or(&path), sink)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The visible entries by name, or none on a second visit.
+    fn entries(&mut self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let mut entries = Vec::new();
+        if self.visited.insert(folder.canonicalize()?) {
+            for entry in fs::read_dir(folder)? {
+                let entry = entry?;
+                if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+                    entries.push(entry.path());
+                }
+            }
+        }
+        entries.sort();
+        Ok(entries)
+    }
+}

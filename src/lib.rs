@@ -8,6 +8,7 @@ mod error;
 mod eval;
 mod files;
 mod html;
+mod http;
 mod ops;
 mod prediction;
 mod read;

@@ -9,6 +9,7 @@ mod eval;
 mod files;
 mod html;
 mod http;
+mod label_file;
 mod ops;
 mod prediction;
 mod read;

@@ -15,7 +15,6 @@ use crate::{Classifier, Thread, files, terminal};
 /// Threads held in memory at a time.
 const CHUNK: usize = 256;
 
-/// Score a model on labelled threads
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   threadcause eval eval/starter

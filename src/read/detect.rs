@@ -1,22 +1,110 @@
 //! Tells an input's format from its content, and hands it to that format's reader.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufRead, Read, Seek};
 
-use super::sink::{Flow, Sink};
-use super::{decode, json};
+use super::sink::{Flow, Sink, broken};
+use super::source::Source;
+use super::{
+    decode, delimited, discourse_page, discourse_raw, html, json, json_numbered, log, markdown_table, parquet, pasted,
+    stack_dump,
+};
 use crate::Thread;
 
-pub(super) fn read_file(file: File, sink: &mut Sink) -> Flow {
+/// How much of an input decides its format.
+const HEAD_BYTES: usize = 64 << 10;
+
+pub(super) fn read_file(mut file: File, sink: &mut Sink) -> Flow {
+    // Parquet is read from its end, which only a real file allows without holding all of it.
+    if file.metadata()?.is_file() {
+        let mut magic = Vec::new();
+        (&file).take(parquet::MAGIC_BYTES as u64).read_to_end(&mut magic)?;
+        file.rewind()?;
+        if parquet::opens(&magic) {
+            return parquet::read(file, sink);
+        }
+    }
     read(Box::new(file), sink)
 }
 
 pub(super) fn read(input: Box<dyn Read>, sink: &mut Sink) -> Flow {
-    let (mut source, _) = decode::to_utf8(decode::unpack(input)?)?;
-    if json::opens(&mut source) {
+    let mut source = decode::unpack(input)?;
+    if parquet::opens(source.peek(parquet::MAGIC_BYTES)) {
+        return parquet::read_bytes(source.read_rest()?, sink);
+    }
+    let (source, guessed_encoding) = decode::to_utf8(source)?;
+    read_text(source, sink)?;
+    if guessed_encoding.get() {
+        sink.note("is not UTF-8, so it was read as Windows-1252; if its letters look wrong, save it as UTF-8")?;
+    }
+    Ok(())
+}
+
+/// Tries the formats that stream, then those that are read whole.
+fn read_text(mut source: Source, sink: &mut Sink) -> Flow {
+    if json::opens(&mut source, &sink.options) {
         return json::read(source, sink);
     }
-    let mut text = String::new();
-    source.read_to_string(&mut text)?;
-    sink.only_thread(Thread::from_text(text.trim()))
+    let head = source.peek(HEAD_BYTES);
+    let head = String::from_utf8_lossy(&head[..head.len().min(HEAD_BYTES)]).into_owned();
+    if is_binary(&head) {
+        return broken("is not text; threads are read from JSON, CSV, Parquet, XML, HTML and text, or gzip of those");
+    }
+    if stack_dump::opens(&head) {
+        return stack_dump::read(source, sink);
+    }
+    if let Some(headings) = json_numbered::headings(&head) {
+        return json_numbered::read(&whole(source)?, headings, sink);
+    }
+    if discourse_page::opens(&head) {
+        return discourse_page::read(&whole(source)?, sink);
+    }
+    if head.trim_start().starts_with("<?xml") {
+        return broken("is XML, but not the Posts.xml of a Stack Exchange dump");
+    }
+    if discourse_raw::opens(&head) {
+        return sink.only_thread(discourse_raw::thread(&whole(source)?));
+    }
+    if !markdown_table::has_rule(&head)
+        && let Some(layout) = delimited::layout(&head, sink)
+    {
+        source.consume(layout.header_start);
+        return delimited::read(source, &layout, sink);
+    }
+    if json::lies_within(&head) {
+        return json::read(source, sink);
+    }
+    read_prose(&whole(source)?, sink)
+}
+
+fn read_prose(text: &str, sink: &mut Sink) -> Flow {
+    if text.trim().is_empty() {
+        return broken("is empty");
+    }
+    if let Some(problem) = json::mistaken_for_prose(text, sink) {
+        return broken(problem);
+    }
+    if text.starts_with("version https://git-lfs.") {
+        return broken("is a Git LFS pointer, not the data; run `git lfs pull`");
+    }
+    if let Some(table) = markdown_table::find(text, &sink.options) {
+        return table.read(sink);
+    }
+    if html::is_fragment(text) {
+        return sink.only_thread(Thread::from_text(html::to_text(text)));
+    }
+    let text = log::clean(text);
+    sink.only_thread(pasted::thread(&text).unwrap_or_else(|| Thread::from_text(text)))
+}
+
+/// The rest of the input, with `\n` between lines.
+fn whole(mut source: Source) -> Flow<String> {
+    let text = String::from_utf8_lossy(&source.read_rest()?).replace("\r\n", "\n");
+    Ok(if text.trim_end().contains('\n') { text } else { text.replace('\r', "\n") })
+}
+
+/// Random bytes have about one control character in ten; a log has only those that a terminal obeys.
+fn is_binary(head: &str) -> bool {
+    let is_odd = |byte: &u8| byte.is_ascii_control() && !b"\t\n\r\x07\x08\x0c\x1b".contains(byte);
+    head.bytes().filter(is_odd).count() * 30 > head.chars().count()
 }

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::fields::{self, list};
-use super::{dates, html, join, markdown, sink};
+use super::tidy::tidy;
+use super::{dates, html, join, markdown};
 use crate::{Post, Thread};
 
 const ORDINARY_POST: u32 = 1;
@@ -39,7 +40,7 @@ pub(crate) fn topic(topic: &Value, forum: Option<&str>) -> Result<Thread, String
     let forum = forum.map(|forum| forum.trim_end_matches('/').to_owned()).or_else(|| linked_forum(topic));
     let slug = fields::word(&topic["slug"]).map(|slug| slug + "/").unwrap_or_default();
     let title = fields::word(&topic["title"]).or_else(|| topic["fancy_title"].as_str().map(html::unescape));
-    Ok(sink::tidy(Thread {
+    Ok(tidy(Thread {
         site: forum.as_deref().and_then(fields::host),
         url: forum.filter(|_| !id.is_empty()).map(|forum| format!("{forum}/t/{slug}{id}")),
         id,
@@ -90,4 +91,21 @@ fn linked_forum(topic: &Value) -> Option<String> {
     let internal = list(&topic["details"]["links"]).iter().chain(in_posts).filter(|link| link["internal"] == true);
     let mut urls = [topic].into_iter().chain(internal).filter_map(|link| link["url"].as_str());
     urls.find_map(|url| Some(url.split_once("/t/").filter(|(forum, _)| forum.starts_with("http"))?.0.to_owned()))
+}
+
+/// A thread from a form of a topic that does not mark its notices, so that only their words give them away.
+pub(super) fn without_notices(title: &str, mut posts: Vec<Post>) -> Thread {
+    const NOTICES: &[&str] = &[
+        "(post deleted by author",
+        "(post withdrawn by author",
+        "This post was flagged by the community",
+        "This topic was automatically ",
+    ];
+    let mut is_first = true;
+    posts.retain(|post| {
+        let is_notice = post.text.is_empty() || NOTICES.iter().any(|notice| post.text.starts_with(notice));
+        std::mem::take(&mut is_first) || !is_notice && post.author.as_deref() != Some("system")
+    });
+    let created_at = posts.first().and_then(|post| post.created_at.clone());
+    Thread { title: title.to_owned(), created_at, posts, ..Thread::default() }
 }

@@ -45,3 +45,9 @@ pub(super) fn list(value: &Value) -> &[Value] {
 pub(super) fn host(url: &str) -> Option<String> {
     Some(url::Url::parse(url).ok()?.host_str()?.to_owned())
 }
+
+/// Names for a message, which stays short however many and long they are.
+pub(super) fn listed(names: &[String]) -> String {
+    let shown: Vec<String> = names.iter().take(20).map(|name| name.chars().take(40).collect()).collect();
+    shown.join(", ") + if names.len() > shown.len() { ", …" } else { "" }
+}

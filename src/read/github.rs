@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::join::{Part, Question, Reply};
-use super::sink::{self, Flow, Sink};
+use super::sink::{Flow, Sink};
+use super::tidy::tidy;
 use super::{dates, fields};
 use crate::{Post, Thread};
 
@@ -47,7 +48,7 @@ pub(crate) fn is_pull_request(issue: &Value) -> bool {
 
 /// The conversation in an issue and its comments, without what bots wrote.
 pub(crate) fn issue(issue: &Value, comments: &[Value]) -> Thread {
-    sink::tidy(question(issue).with_replies(comments.iter().map(reply).collect()))
+    tidy(question(issue).with_replies(comments.iter().map(reply).collect()))
 }
 
 pub(super) fn read(value: &Value, place: &str, sink: &mut Sink) -> Flow {

@@ -3,22 +3,35 @@
 //! Bytes flow `walk` → `decode` → `detect` → one file per format → `sink`. Readers run on a thread of their own and
 //! push what they find through a short queue, so memory stays bounded and reading overlaps the caller's work.
 
+mod columns;
 mod dates;
 mod decode;
+mod delimited;
 mod detect;
 pub(crate) mod discourse;
+mod discourse_page;
+mod discourse_raw;
 mod fields;
 mod gather;
 pub(crate) mod github;
 mod html;
 mod join;
 mod json;
+mod json_numbered;
+mod json_scan;
 mod json_split;
+mod log;
 mod markdown;
+mod markdown_table;
+mod parquet;
+mod pasted;
 mod record;
 mod sink;
 mod source;
+mod stack_dump;
 pub(crate) mod stack_exchange;
+mod table;
+mod tidy;
 mod walk;
 
 use std::path::{Path, PathBuf};

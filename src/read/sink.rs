@@ -1,19 +1,17 @@
-//! Where readers put what they find: it names the input in messages, and gives every thread its final form.
+//! Where readers put what they find: it names the input in messages, gives threads their ids, and keeps their order.
 
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::LazyLock;
 use std::sync::mpsc::SyncSender;
 
-use regex::Regex;
-
 use super::join::{Joiner, Part};
+use super::tidy::tidy;
 use super::{Event, Options};
 use crate::{Error, Thread};
 
-/// Past this many, an input's broken records are only counted.
-const MAX_FAILURES_SHOWN: usize = 20;
+/// Past this many messages of a kind, the rest are summed up.
+const MAX_SHOWN: usize = 20;
 
 /// Why a reader stops before the end of its input.
 #[derive(Debug)]
@@ -46,7 +44,7 @@ pub(super) enum Scratch {
 pub(super) struct Sink {
     pub options: Options,
     pub scratch: Scratch,
-    events: SyncSender<Event>,
+    outlet: Outlet,
     joiner: Joiner,
     input: Input,
 }
@@ -63,7 +61,8 @@ struct Input {
 
 impl Sink {
     pub fn new(events: SyncSender<Event>, options: Options, scratch: Scratch) -> Self {
-        Self { options, scratch, events, joiner: Joiner::new(scratch), input: Input::default() }
+        let outlet = Outlet { events, warnings: 0 };
+        Self { options, scratch, outlet, joiner: Joiner::new(scratch), input: Input::default() }
     }
 
     /// Runs `read` on one input. Whatever goes wrong in it is reported, and does not stop the next input.
@@ -72,13 +71,13 @@ impl Sink {
         self.input = Input { name: name.to_owned(), short_name, ..Input::default() };
         let outcome = catch_unwind(AssertUnwindSafe(|| read(self)))
             .unwrap_or_else(|_| broken("the reader crashed on this input; please report it, with the file"));
-        let unshown = self.input.failures.saturating_sub(MAX_FAILURES_SHOWN);
+        let unshown = self.input.failures.saturating_sub(MAX_SHOWN);
         if unshown > 0 {
             self.send(Event::Failed(Error::input(name, format!("{unshown} more records could not be read"))))?;
         }
         match outcome {
             Err(Stop::Broken(problem)) => self.send(Event::Failed(Error::input(name, problem))),
-            Ok(()) if self.input.threads + self.input.failures == 0 && self.input.notes.is_empty() => {
+            Ok(()) if self.input.threads + self.input.failures == 0 => {
                 self.send(Event::Failed(Error::input(name, "holds no threads")))
             }
             other => other,
@@ -102,7 +101,14 @@ impl Sink {
             // It waits its turn, to keep the input's order.
             return self.joiner.add(&self.input.name, "", Part::Whole(thread));
         }
-        deliver(&self.events, &self.input.name, thread)
+        self.outlet.deliver(&self.input.name, thread)
+    }
+
+    pub fn thread_or_fail(&mut self, place: &str, read: Result<Thread, String>) -> Flow {
+        match read {
+            Ok(thread) => self.thread(place, thread),
+            Err(problem) => self.fail(place, problem),
+        }
     }
 
     /// The thread of an input that is a single conversation.
@@ -122,11 +128,20 @@ impl Sink {
         self.joiner.add(&self.input.name, thread_key, part)
     }
 
+    /// A key for [`Self::part`] that joins nothing from other inputs.
+    pub fn key_within_input(&self, id: &str) -> String {
+        format!("{} {id}", self.input.name)
+    }
+
     /// Says `message`, once per input.
-    pub fn note(&mut self, message: impl ToString) -> Flow {
-        let message = format!("{}: {}", self.input.name, message.to_string());
-        if self.input.notes.len() < MAX_FAILURES_SHOWN && self.input.notes.insert(message.clone()) {
-            self.send(Event::Note(message))?;
+    pub fn note(&mut self, message: &str) -> Flow {
+        self.note_once(message, message)
+    }
+
+    /// Says `message`, unless something of this `kind` has been said about the input.
+    pub fn note_once(&mut self, kind: &str, message: impl Display) -> Flow {
+        if self.input.notes.len() < MAX_SHOWN && self.input.notes.insert(kind.to_owned()) {
+            self.send(Event::Note(format!("{}: {message}", self.input.name)))?;
         }
         Ok(())
     }
@@ -134,24 +149,24 @@ impl Sink {
     /// Reports a broken record; reading goes on.
     pub fn fail(&mut self, place: impl Display, problem: impl Display) -> Flow {
         self.input.failures += 1;
-        if self.input.failures > MAX_FAILURES_SHOWN {
+        if self.input.failures > MAX_SHOWN {
             return Ok(());
         }
         self.send(Event::Failed(Error::input(&self.input.name, format!("{place}: {problem}"))))
     }
 
     pub fn send(&self, event: Event) -> Flow {
-        self.events.send(event).map_err(|_| Stop::Unwanted)
+        self.outlet.send(event)
     }
 
     /// Passes on the threads that were waiting for replies.
     pub fn finish(self) -> Flow {
-        let Self { events, joiner, .. } = self;
-        let last_events = match joiner.finish(|name, thread| deliver(&events, name, thread)) {
+        let Self { mut outlet, joiner, .. } = self;
+        let last_events = match joiner.finish(|name, thread| outlet.deliver(name, thread)) {
             Err(Stop::Broken(problem)) => vec![Event::Failed(Error::input("joining replies to threads", problem))],
             other => other?,
         };
-        last_events.into_iter().try_for_each(|event| events.send(event)).map_err(|_| Stop::Unwanted)
+        last_events.into_iter().try_for_each(|event| outlet.send(event))
     }
 }
 
@@ -159,50 +174,26 @@ fn is_blank(thread: &Thread) -> bool {
     thread.title.trim().is_empty() && thread.posts.iter().all(|post| post.text.trim().is_empty())
 }
 
-fn deliver(events: &SyncSender<Event>, name: &str, thread: Thread) -> Flow {
-    let thread = tidy(thread);
-    for warning in &thread.warnings {
-        events.send(Event::Note(format!("{name}: thread {}: {warning}", thread.id))).map_err(|_| Stop::Unwanted)?;
-    }
-    events.send(Event::Thread(thread)).map_err(|_| Stop::Unwanted)
+struct Outlet {
+    events: SyncSender<Event>,
+    warnings: usize,
 }
 
-/// Gives a thread the form that every reader promises: a post at least, distinct post numbers, `\n` between lines,
-/// and no site marks in the text.
-pub(super) fn tidy(mut thread: Thread) -> Thread {
-    if thread.posts.is_empty() {
-        thread = thread.with_post(None, "");
+impl Outlet {
+    fn send(&self, event: Event) -> Flow {
+        self.events.send(event).map_err(|_| Stop::Unwanted)
     }
-    let mut numbers = HashSet::new();
-    let distinct = (0..thread.posts.len()).all(|index| numbers.insert(thread.post_number(index)));
-    for (post, place) in thread.posts.iter_mut().zip(1..) {
-        if post.number == 0 || !distinct {
-            post.number = place;
-        }
-        if post.text.contains("\r\n") {
-            post.text = post.text.replace("\r\n", "\n");
-        }
-        if let Some(solution) = remove_solved_banner(&mut post.text) {
-            thread.accepted_post.get_or_insert(solution);
-        }
-    }
-    if !distinct {
-        thread.warnings.push("post numbers repeat, so the posts were numbered in their order".to_owned());
-    }
-    thread
-}
 
-/// Discourse ends a solved question with a banner and an excerpt of the solution. Returns the post that it names.
-fn remove_solved_banner(text: &mut String) -> Option<u32> {
-    static BANNER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^[ \t]*Solved by [^\n]{1,80}? in post #([0-9]{1,9})\b").unwrap());
-    if !text.contains(" in post #") {
-        return None;
+    fn deliver(&mut self, name: &str, thread: Thread) -> Flow {
+        let thread = tidy(thread);
+        for warning in &thread.warnings {
+            self.warnings += 1;
+            if self.warnings <= MAX_SHOWN {
+                self.send(Event::Note(format!("{name}: thread {}: {warning}", thread.id)))?;
+            } else if self.warnings == MAX_SHOWN + 1 {
+                self.send(Event::Note("more threads have warnings; each keeps its own in `warnings`".to_owned()))?;
+            }
+        }
+        self.send(Event::Thread(thread))
     }
-    let found = BANNER.captures(text)?;
-    let (banner, solution) = (found.get(0)?.range(), found[1].parse().ok());
-    let question = text[..banner.start].trim_end();
-    // Some scrapers store the banner as a post of its own, and then the excerpt is all there is.
-    *text = if question.is_empty() { text[banner.end..].trim() } else { question }.to_owned();
-    solution
 }

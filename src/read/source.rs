@@ -62,6 +62,15 @@ impl Source {
         self.read_in_record = 0;
     }
 
+    /// All that is left, as one record.
+    pub fn read_rest(&mut self) -> io::Result<Vec<u8>> {
+        if self.peek(MAX_RECORD_BYTES + 1).len() > MAX_RECORD_BYTES {
+            return Err(io::Error::other(too_large()));
+        }
+        self.buffer.drain(..std::mem::take(&mut self.position));
+        self.failure.take().map_or_else(|| Ok(std::mem::take(&mut self.buffer)), Err)
+    }
+
     /// Why the input ended early, if it did.
     pub fn take_failure(&mut self) -> Option<io::Error> {
         self.failure.take()

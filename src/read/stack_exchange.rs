@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::join::{Part, Question, Reply};
-use super::sink::{self, Flow, Sink};
+use super::sink::{Flow, Sink};
+use super::tidy::tidy;
 use super::{dates, fields, html, markdown};
 use crate::{Post, Thread};
 
@@ -14,7 +15,7 @@ pub(super) fn is_post(value: &Value) -> bool {
 
 /// The conversation in a question and its answers, oldest first.
 pub(crate) fn question(value: &Value, answers: &[Value]) -> Thread {
-    sink::tidy(opening(value).with_replies(answers.iter().map(reply).collect()))
+    tidy(opening(value).with_replies(answers.iter().map(reply).collect()))
 }
 
 pub(super) fn read(value: &Value, place: &str, sink: &mut Sink) -> Flow {

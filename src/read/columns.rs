@@ -1,0 +1,189 @@
+//! What each column of a table holds, from its name or from the user's flags.
+
+use super::{Options, fields};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Text,
+    Answer,
+    Posts,
+    Title,
+    Thread,
+    Parent,
+    Id,
+    Number,
+    Author,
+    Date,
+    Site,
+    Url,
+    Complete,
+    AcceptedPost,
+    IsAccepted,
+    Cause,
+    Status,
+    Fix,
+    Gpu,
+}
+
+/// Names that mean a post's text wherever they stand.
+const TEXT_NAMES: &str = "text body content posttext postbody postcontent questionbody questiontext issuebody cooked raw question post selftext";
+/// Names that mean it in a table, but that all sorts of JSON use.
+const LOOSE_TEXT_NAMES: &str =
+    "message description comment commentbody bodymarkdown errormessage error traceback log issue";
+
+/// Each role's usual names, likeliest first, in lower case and without separators.
+const NAMES: &[(Role, &[&str])] = &[
+    (Role::Posts, &["posts"]),
+    (Role::Text, &[TEXT_NAMES, LOOSE_TEXT_NAMES]),
+    (Role::Answer, &["answer answerbody answertext acceptedanswerbody reply response solution"]),
+    (Role::Title, &["title threadtitle topictitle questiontitle issuetitle subject"]),
+    (Role::Thread, &["threadid topicid conversationid discussionid issuenumber issueid questionid ticketid thread"]),
+    (Role::Parent, &["parentid"]),
+    (Role::Id, &["id postid"]),
+    (Role::Number, &["postnumber postno postnum number position post"]),
+    (Role::Author, &["author username user login authorname poster ownerdisplayname authorid userid owneruserid"]),
+    (Role::Date, &["createdat creationdate created date timestamp postedat datetime"]),
+    (Role::Site, &["site"]),
+    (Role::Url, &["url htmlurl threadurl topicurl link"]),
+    (Role::Complete, &["complete"]),
+    (Role::AcceptedPost, &["acceptedpost"]),
+    (Role::IsAccepted, &["isaccepted accepted acceptedanswer issolution"]),
+    (Role::Cause, &["cause label rootcause class"]),
+    (Role::Status, &["status"]),
+    (Role::Fix, &["fix fixpost"]),
+    (Role::Gpu, &["gpu"]),
+];
+
+pub(super) struct Columns {
+    names: Vec<String>,
+    roles: Vec<Option<Role>>,
+    /// What the user should know about the choices made.
+    pub notes: Vec<String>,
+}
+
+impl Columns {
+    /// The columns under a header, or why that table cannot be read.
+    pub fn of_header(names: Vec<String>, options: &Options) -> Result<Self, String> {
+        let (columns, missing) = Self::assign(names, options);
+        let listed = fields::listed(&columns.names);
+        if let Some(missing) = missing {
+            return Err(format!("{missing}; the columns are: {listed}"));
+        }
+        let Some(text) = [Role::Text, Role::Posts, Role::Title].into_iter().find_map(|role| columns.name(role)) else {
+            return Err(format!("no column is known to hold the text; name one of these with --text-column: {listed}"));
+        };
+        if let Some(name) =
+            [Some(text), columns.name(Role::Cause)].into_iter().flatten().find(|name| columns.count(name) > 1)
+        {
+            return Err(format!("two columns are named {name}; rename or remove one"));
+        }
+        Ok(columns)
+    }
+
+    /// The fields of a JSON object as columns, if it is clearly a row.
+    pub fn of_object(keys: Vec<String>, options: &Options) -> Option<Self> {
+        let (mut columns, missing) = Self::assign(keys, options);
+        let is_clear = match &options.text_column {
+            Some(wanted) => key(columns.name(Role::Text)?) == key(wanted),
+            None => {
+                is_among(columns.name(Role::Text)?, TEXT_NAMES) || columns.has(Role::Cause) || columns.has(Role::Thread)
+            }
+        };
+        columns.notes.extend(missing.map(|missing| format!("in some records, {missing}")));
+        is_clear.then_some(columns)
+    }
+
+    /// Also returns what to say of a flag that names no column.
+    fn assign(names: Vec<String>, options: &Options) -> (Self, Option<String>) {
+        let keys: Vec<String> = names.iter().map(|name| key(name)).collect();
+        let mut columns = Self { roles: vec![None; names.len()], names, notes: Vec::new() };
+        let mut missing = None;
+        for (role, flag, wanted) in [
+            (Role::Text, "--text-column", &options.text_column),
+            (Role::Title, "--title-column", &options.title_column),
+            (Role::Thread, "--thread-column", &options.thread_column),
+            (Role::Author, "--author-column", &options.author_column),
+            (Role::Cause, "--label-column", &options.label_column),
+        ] {
+            let Some(wanted) = wanted else { continue };
+            let exact = columns.names.iter().position(|name| name == wanted);
+            match exact.or_else(|| keys.iter().position(|own| *own == key(wanted))) {
+                Some(index) => columns.roles[index] = Some(role),
+                None => missing = missing.or(Some(format!("there is no column {wanted}, which {flag} names"))),
+            }
+        }
+        for (role, usual) in NAMES {
+            if columns.has(*role) {
+                continue;
+            }
+            let usual = usual.iter().flat_map(|names| names.split(' '));
+            let is_free = |index: &usize| columns.roles[*index].is_none();
+            let found: Vec<usize> =
+                usual.filter_map(|name| keys.iter().position(|own| own == name)).filter(is_free).collect();
+            if let Some(&index) = found.first() {
+                columns.roles[index] = Some(*role);
+                columns.note_rival(*role, &found);
+            }
+        }
+        (columns, missing)
+    }
+
+    fn note_rival(&mut self, role: Role, found: &[usize]) {
+        let [chosen, rival, ..] = found else { return };
+        let (chosen, rival) = (&self.names[*chosen], &self.names[*rival]);
+        let flag = match role {
+            Role::Text if !is_among(rival, "raw post bodymarkdown") => "--text-column",
+            Role::Cause => "--label-column",
+            _ => return,
+        };
+        self.notes.push(format!("column {chosen} was read rather than {rival}; {flag} chooses"));
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.names.iter()
+    }
+
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn index(&self, role: Role) -> Option<usize> {
+        self.roles.iter().position(|own| *own == Some(role))
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.index(role).is_some()
+    }
+
+    pub fn name(&self, role: Role) -> Option<&str> {
+        Some(&self.names[self.index(role)?])
+    }
+
+    fn count(&self, name: &str) -> usize {
+        self.names.iter().filter(|own| *own == name).count()
+    }
+}
+
+/// Whether a header cell names the text, by its usual name or by the user's flag.
+pub(super) fn names_text(name: &str, options: &Options) -> bool {
+    let is_flagged = options.text_column.as_ref().is_some_and(|wanted| key(wanted) == key(name));
+    is_flagged || names_text_clearly(name) || is_among(name, LOOSE_TEXT_NAMES)
+}
+
+pub(super) fn names_text_clearly(name: &str) -> bool {
+    is_among(name, TEXT_NAMES) || is_among(name, "posts")
+}
+
+pub(super) fn is_usual_name(name: &str) -> bool {
+    NAMES.iter().flat_map(|(_, names)| *names).any(|names| is_among(name, names))
+}
+
+fn is_among(name: &str, names: &str) -> bool {
+    let name = key(name);
+    names.split(' ').any(|own| own == name)
+}
+
+/// `Thread ID`, `thread_id` and `threadId` are one name.
+fn key(name: &str) -> String {
+    name.chars().filter(|c| !c.is_whitespace() && !"_-.*`\u{feff}".contains(*c)).flat_map(char::to_lowercase).collect()
+}

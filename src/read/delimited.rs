@@ -1,0 +1,196 @@
+//! CSV and its kin: commas, semicolons, tabs or pipes, perhaps with a title above the header.
+
+use std::io::{self, BufRead, Read};
+
+use csv::{ByteRecord, ReaderBuilder, StringRecord};
+use serde_json::Value;
+
+use super::columns::{self, Columns};
+use super::sink::{Flow, Sink, Stop, broken};
+use super::source::Source;
+use super::table::Table;
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+/// Stands in for the delimiter of a table with one column.
+const NO_DELIMITER: u8 = 0x1f;
+/// How many lines may stand above the header.
+const MAX_TITLE_LINES: usize = 10;
+/// A last row of our own. If it does not come back as a row, the input ended inside quotes.
+const END_MARK: &str = "\u{1e}end";
+
+pub(super) struct Layout {
+    pub header_start: usize,
+    header_line: u64,
+    delimiter: u8,
+}
+
+/// How the input is laid out, if it is a table. Prose and logs have commas too, so unless the file's name or a flag
+/// says that it is one, its rows must bear the header out.
+pub(super) fn layout(head: &str, sink: &Sink) -> Option<Layout> {
+    let options = &sink.options;
+    let is_expected = sink.has_extension("csv") || sink.has_extension("tsv") || options.text_column.is_some();
+    let (mut candidates, mut header_start, mut header_line, mut titles) = (Vec::new(), 0, 1, 0);
+    for line in head.split_inclusive(['\n', '\r']) {
+        for delimiter in DELIMITERS.into_iter().chain([NO_DELIMITER]).filter(|_| !line.trim().is_empty()) {
+            let Some(shape) = Shape::of(&head[header_start..], delimiter) else { continue };
+            let count = |test: &dyn Fn(&str) -> bool| shape.names.iter().filter(|name| test(name)).count();
+            let names_text = count(&|name| columns::names_text(name, options)) > 0;
+            let usual = count(&columns::is_usual_name);
+            let is_plausible = match shape.names.len() {
+                1 if is_expected => names_text && (delimiter == NO_DELIMITER),
+                1 => titles == 0 && delimiter == NO_DELIMITER && shape.names[0] == "text" && shape.rows > 0,
+                _ if is_expected => names_text || shape.is_regular() && shape.has_plain_names(),
+                _ if names_text && usual > 1 && titles == 0 => shape.has_plain_names(),
+                _ if names_text => {
+                    let is_like_prose = titles > 2 || shape.names.iter().any(|name| name.starts_with(' '));
+                    shape.is_regular() && shape.has_plain_names() && (usual > 1 || !is_like_prose)
+                }
+                _ => titles == 0 && shape.rows > 1 && shape.fitting == shape.rows && shape.has_bare_names(),
+            };
+            if is_plausible {
+                let rank = (names_text && shape.names.len() > 1, names_text, shape.is_regular(), usual);
+                candidates.push((rank, Layout { header_start, header_line, delimiter }));
+            }
+        }
+        titles += usize::from(line.contains(char::is_alphanumeric));
+        if titles > MAX_TITLE_LINES
+            || header_line > 10 * MAX_TITLE_LINES as u64
+            || line.contains('"') && !candidates.is_empty()
+        {
+            break;
+        }
+        header_start += line.len();
+        header_line += u64::from(line.ends_with('\n'));
+    }
+    // Of equals, the first.
+    candidates.into_iter().rev().max_by_key(|(rank, _)| *rank).map(|(_, layout)| layout)
+}
+
+/// The start of a text, split with one delimiter.
+struct Shape {
+    /// The first row's cells that are not empty, as they stand.
+    names: Vec<String>,
+    rows: usize,
+    /// How many rows have as many cells as the first.
+    fitting: usize,
+}
+
+impl Shape {
+    fn of(text: &str, delimiter: u8) -> Option<Self> {
+        let is_partial = text.len() > 32 << 10;
+        let mut records = builder(delimiter).from_reader(text.as_bytes()).into_records().flatten();
+        let header = records.next()?;
+        let names: Vec<String> = header.iter().filter(|name| !name.trim().is_empty()).map(str::to_owned).collect();
+        let mut widths: Vec<usize> = records.filter(|row| !is_blank(row)).take(50).map(|row| row.len()).collect();
+        if is_partial {
+            widths.pop();
+        }
+        let fitting = widths.iter().filter(|&&width| width == header.len()).count();
+        let is_fair = !names.is_empty() && (header.len() > 1 || delimiter == NO_DELIMITER || text.starts_with('"'));
+        is_fair.then_some(Self { names, rows: widths.len(), fitting })
+    }
+
+    fn is_regular(&self) -> bool {
+        self.fitting > 0 && self.fitting * 2 > self.rows
+    }
+
+    fn has_plain_names(&self) -> bool {
+        self.names.iter().all(|name| name.len() <= 80 && name.split_whitespace().count() <= 6)
+    }
+
+    /// As a program writes them, unlike the parts of a sentence or of a log's line.
+    fn has_bare_names(&self) -> bool {
+        let is_bare = |name: &String| {
+            name.starts_with(char::is_alphabetic)
+                && name.split(' ').count() <= 3
+                && name.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c))
+        };
+        self.names.iter().all(is_bare)
+    }
+}
+
+fn builder(delimiter: u8) -> ReaderBuilder {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(delimiter).has_headers(false).flexible(true);
+    builder
+}
+
+fn is_blank(row: &StringRecord) -> bool {
+    row.iter().all(|cell| cell.trim().is_empty())
+}
+
+/// Reads from the header on.
+pub(super) fn read(source: Source, layout: &Layout, sink: &mut Sink) -> Flow {
+    let end = io::Cursor::new(format!("\n{END_MARK}"));
+    let mut reader = builder(layout.delimiter).from_reader(WithinLimit(source).chain(end));
+    let mut next_row = || {
+        let mut row = ByteRecord::new();
+        reader.get_mut().get_mut().0.0.start_record();
+        let found = reader.read_byte_record(&mut row);
+        let row = StringRecord::from_byte_record_lossy(row);
+        // Counted from the row's end, since its start is placed before any empty lines above it.
+        let ends_line = u64::from(row.iter().next_back().is_some_and(|cell| !cell.ends_with(END_MARK)));
+        let inner_lines = row.as_slice().matches('\n').count() as u64;
+        let first = row.position().map_or(1, csv::Position::line);
+        let line = first.max(reader.position().line().saturating_sub(inner_lines + ends_line));
+        let place = format!("line {}", line + layout.header_line - 1);
+        match found {
+            Ok(found) if !found || row.as_slice() == END_MARK => Ok(None),
+            Ok(_) if row.as_slice().ends_with(END_MARK) => broken(format!(
+                "{place}: a quote opens here and never closes; the file is cut off, or the quote should be doubled"
+            )),
+            Ok(_) => Ok(Some((row, place))),
+            Err(error) => broken(format!("{place}: {error}")),
+        }
+    };
+    let Some((header, _)) = next_row()? else { return Ok(()) };
+    let names = header.iter().map(|name| name.trim().trim_matches('"').to_owned()).collect();
+    let columns = Columns::of_header(names, &sink.options).map_err(Stop::Broken)?;
+    let width = filled_width(&header);
+    let mut table = Table::new(sink);
+    let mut ahead = next_row();
+    let end = loop {
+        let (row, place) = match ahead {
+            Ok(Some(row)) => row,
+            other => break other.map(drop),
+        };
+        ahead = next_row();
+        let is_header_again = row.iter().map(|cell| cell.trim_start_matches('\u{feff}')).eq(&header);
+        if is_blank(&row) || is_header_again {
+            continue;
+        }
+        if filled_width(&row) > header.len() {
+            let problem = format!(
+                "has {} cells under a header of {width}; put quotes round text that holds the delimiter",
+                row.len()
+            );
+            sink.fail(place, problem)?;
+        } else if row.len() < width
+            && (matches!(ahead, Ok(None)) || columns.index(columns::Role::Text) >= Some(row.len()))
+        {
+            sink.fail(
+                place,
+                format_args!("has only {} of the {width} cells; the row is cut off, or is no data", row.len()),
+            )?;
+        } else {
+            table.row(&columns, row.iter().map(Value::from).collect(), &place, sink)?;
+        }
+    };
+    table.finish(sink).and(end)
+}
+
+/// The number of cells, without empty ones at the end.
+fn filled_width(row: &StringRecord) -> usize {
+    row.len() - row.iter().rev().take_while(|cell| cell.trim().is_empty()).count()
+}
+
+/// Fails where a row goes past the size limit.
+struct WithinLimit(Source);
+
+impl Read for WithinLimit {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.fill_buf()?.read(out)?;
+        self.0.consume(length);
+        Ok(length)
+    }
+}

@@ -6,6 +6,7 @@ pub mod cli;
 mod device;
 mod error;
 mod eval;
+mod fetch;
 mod files;
 mod html;
 mod http;

@@ -12,7 +12,7 @@ use super::input::InputArgs;
   threadcause convert issues.json comments.json
   threadcause convert posts.csv --text-column Message --thread-column Ticket")]
 pub(super) struct Args {
-    /// Files, folders, or - for standard input [default: -]
+    /// Files, folders, URLs, or - for standard input [default: -]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]

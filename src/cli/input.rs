@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Outcome;
 use crate::read::{self, Event};
-use crate::{Thread, terminal};
+use crate::{Thread, fetch, terminal};
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Tables (usual column names are recognised without these)")]
@@ -33,14 +33,24 @@ impl InputArgs {
         read::Options { text_column, title_column, thread_column, author_column, label_column }
     }
 
-    /// Starts to read `paths`, or standard input where there are none.
+    /// Starts to read `paths`, any of which may be a URL, or standard input where there are none.
     pub(super) fn open(&self, paths: &[PathBuf]) -> Input {
         let standard_input = [PathBuf::from("-")];
         let paths = if paths.is_empty() { &standard_input } else { paths };
         if paths.contains(&standard_input[0]) && std::io::stdin().is_terminal() {
             terminal::note("Paste a thread or an error message, then press Ctrl-D.");
         }
-        Input::new(read::paths(paths, &self.options()))
+        let options = self.options();
+        let runs: Vec<_> = paths.chunk_by(|a, b| fetch::is_url(a) == fetch::is_url(b)).map(<[_]>::to_vec).collect();
+        let mut runs = runs.into_iter().map(move |run| -> Box<dyn Iterator<Item = Event> + Send> {
+            if fetch::is_url(&run[0]) {
+                Box::new(fetch::in_background(run.iter().map(|url| url.display().to_string()).collect()))
+            } else {
+                Box::new(read::paths(&run, &options))
+            }
+        });
+        // The first starts now, while the caller loads its model; each later one waits its turn.
+        Input::new(runs.next().into_iter().chain(runs).flatten())
     }
 }
 

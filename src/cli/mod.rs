@@ -2,6 +2,7 @@
 
 mod convert;
 mod device;
+mod fetch;
 mod input;
 
 use std::process::ExitCode;
@@ -23,6 +24,8 @@ struct Cli {
 enum Command {
     /// Print any input as thread records, one per line
     Convert(convert::Args),
+    /// Get threads from a Discourse forum, GitHub or Stack Exchange, as thread records
+    Fetch(fetch::Args),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  threadcause completions bash > ~/.local/share/bash-completion/completions/threadcause"
@@ -58,6 +61,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<Outcome> {
     match command {
         Command::Convert(args) => convert::run(args),
+        Command::Fetch(args) => fetch::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "threadcause", &mut script);

@@ -1,0 +1,239 @@
+//! One GET that ends in JSON: with the host's key, in the host's time, through redirects and passing faults.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, ProgressBar};
+use url::{Origin, Url};
+
+use super::pace::Pace;
+use super::reply::{Meaning, Reply};
+use super::settings::{Carrier, Settings};
+use super::target::{self, Service};
+use crate::{http, terminal};
+
+const MAX_REDIRECTS: usize = 8;
+/// After so many requests in a row that got no proper reply, a host is left alone for the rest of the run.
+const MAX_STRIKES: u32 = 3;
+const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
+/// GitHub asks for a minute or more where it names no time.
+const FIRST_LIMIT_WAIT: Duration = Duration::from_secs(60);
+
+/// How long to keep trying.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    pub timeout: Duration,
+    pub retries: u32,
+    pub max_wait: Duration,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum Failure {
+    /// Deleted, private, or never there.
+    #[error("{0}")]
+    Gone(String),
+    #[error("{0}")]
+    Failed(String),
+    /// Nothing more is asked of this host.
+    #[error("{0}")]
+    Abandoned(String),
+}
+
+struct Host {
+    pace: Pace,
+    /// When the host last asked for a pause, and for how long.
+    pause: Option<(Instant, Duration)>,
+    has_replied: bool,
+    strikes: u32,
+    abandoned: Option<String>,
+}
+
+pub(super) struct Client {
+    pub settings: Settings,
+    agent: ureq::Agent,
+    patience: Patience,
+    hosts: HashMap<Origin, Host>,
+    bar: ProgressBar,
+}
+
+impl Client {
+    pub fn new(settings: Settings, patience: Patience, bar: ProgressBar) -> Self {
+        // Redirects are followed here, where each step gets its own host's key or none.
+        let config = http::agent_config().max_redirects(0).http_status_as_error(false);
+        let agent = config.timeout_global(Some(patience.timeout)).build().new_agent();
+        Self { settings, agent, patience, hosts: HashMap::new(), bar }
+    }
+
+    pub fn get(&mut self, service: Service, mut url: Url) -> Result<Reply, Failure> {
+        if service == Service::Discourse && std::mem::take(&mut self.settings.has_homeless_key) {
+            self.bar.suspend(|| terminal::warn("the Discourse key is not used; name its forum in DISCOURSE_HOST"));
+        }
+        for _ in 0..=MAX_REDIRECTS {
+            let reply = self.get_with_retries(service, &url)?;
+            match reply.meaning(service) {
+                Meaning::Moved(to) => url = self.follow(&reply, &to)?,
+                _ => return Ok(reply),
+            }
+        }
+        Err(Failure::Failed("the site redirects in a circle; open the address in a browser to see why".to_owned()))
+    }
+
+    /// Where a redirect or a paging link leads. A key that the server echoed into it is taken out.
+    pub fn follow(&self, from: &Reply, link: &str) -> Result<Url, Failure> {
+        let is_as_safe = |to: &Url| to.scheme() == "https" || to.scheme() == from.url.scheme();
+        let to = from.url.join(link).ok().filter(is_as_safe).ok_or_else(|| {
+            let link = self.settings.without_keys(link);
+            Failure::Failed(format!(
+                "the site points to {link}, which is no HTTPS address; give that one if you trust it"
+            ))
+        })?;
+        Ok(target::without_parameters(to, |_, value| self.settings.holds_key(value)))
+    }
+
+    fn get_with_retries(&mut self, service: Service, url: &Url) -> Result<Reply, Failure> {
+        if let Some(problem) = &self.host(service, url).abandoned {
+            return Err(Failure::Abandoned(problem.clone()));
+        }
+        let mut tries = 0;
+        loop {
+            self.await_turn(service, url)?;
+            let doubling = 1 << tries.min(6);
+            tries += 1;
+            let (problem, wait) = match self.send(service, url) {
+                Ok(reply) => {
+                    let summary = reply.summary(|words| self.settings.without_keys(words));
+                    self.host(service, url).has_replied = true;
+                    match reply.meaning(service) {
+                        Meaning::Limited(wait) => (
+                            format!("rate limit ({summary}){}", self.key_advice(service, url)),
+                            wait.unwrap_or(FIRST_LIMIT_WAIT * doubling).max(FIRST_BACK_OFF),
+                        ),
+                        Meaning::Faulty => (summary, reply.wait().unwrap_or(FIRST_BACK_OFF * doubling)),
+                        meaning => return self.settle(service, reply, &meaning, &summary),
+                    }
+                }
+                Err(ureq::Error::BodyExceedsLimit(bytes)) => {
+                    return Err(Failure::Failed(format!("the reply is over the limit of {} MB", bytes >> 20)));
+                }
+                Err(ureq::Error::Timeout(_)) => {
+                    (format!("timed out after {:?}", self.patience.timeout), FIRST_BACK_OFF * doubling)
+                }
+                Err(error) => {
+                    let problem = self.settings.without_keys(&error.to_string());
+                    if tries > self.patience.retries.min(1)
+                        && is_unreachable(&error)
+                        && !self.host(service, url).has_replied
+                    {
+                        let problem =
+                            format!("cannot connect ({problem}); check the address, the network and HTTPS_PROXY");
+                        return Err(self.abandon(service, url, &problem));
+                    }
+                    (problem, FIRST_BACK_OFF * doubling)
+                }
+            };
+            if tries > self.patience.retries {
+                return Err(self.strike(service, url, format!("{problem}; gave up after {tries} tries, so try later")));
+            }
+            self.sit_out(service, url, wait, &problem)?;
+        }
+    }
+
+    /// Deals with a reply that asking again would not change.
+    fn settle(&mut self, service: Service, reply: Reply, meaning: &Meaning, summary: &str) -> Result<Reply, Failure> {
+        let url = &reply.url.clone();
+        let advice = self.key_advice(service, url);
+        if let Some(key) = self.settings.key_for(service, url).filter(|_| reply.is_unauthorised()) {
+            let problem = format!("the key was refused ({summary}); renew or unset {}", key.variable);
+            return Err(self.abandon(service, url, &problem));
+        }
+        if let Meaning::Foreign = meaning {
+            let problem = format!("the reply is not JSON ({summary}); check the address, and that no login is needed");
+            return Err(self.strike(service, url, problem));
+        }
+        let host = self.host(service, url);
+        (host.strikes, host.pause) = (0, reply.wait().map(|wait| (Instant::now(), wait)));
+        match meaning {
+            Meaning::Gone => Err(Failure::Gone(format!("deleted, private or never there ({summary}){advice}"))),
+            Meaning::Refused => Err(Failure::Failed(format!("refused ({summary}){advice}"))),
+            _ => Ok(reply),
+        }
+    }
+
+    fn send(&self, service: Service, url: &Url) -> Result<Reply, ureq::Error> {
+        let mut request = self.agent.get(url.as_str()).header("Accept", "application/json");
+        if let Some(key) = self.settings.key_for(service, url) {
+            request = match &key.carrier {
+                Carrier::Bearer => request.header("Authorization", format!("Bearer {}", key.secret)),
+                Carrier::Query => request.query("key", &key.secret),
+                Carrier::DiscourseUser => request.header("User-Api-Key", &key.secret),
+                Carrier::DiscourseAdmin { username: None } => request.header("Api-Key", &key.secret),
+                Carrier::DiscourseAdmin { username: Some(username) } => {
+                    request.header("Api-Key", &key.secret).header("Api-Username", username)
+                }
+            };
+        }
+        Reply::read(url.clone(), request.call()?)
+    }
+
+    fn await_turn(&mut self, service: Service, url: &Url) -> Result<(), Failure> {
+        let pause = self.host(service, url).pause.take();
+        if let Some(rest) = pause.and_then(|(since, wait)| wait.checked_sub(since.elapsed())) {
+            self.sit_out(service, url, rest, &format!("rate limit reached{}", self.key_advice(service, url)))?;
+        }
+        let turn = self.host(service, url).pace.book(Instant::now());
+        std::thread::sleep(turn.saturating_duration_since(Instant::now()));
+        Ok(())
+    }
+
+    fn sit_out(&mut self, service: Service, url: &Url, wait: Duration, problem: &str) -> Result<(), Failure> {
+        let length = HumanDuration(wait);
+        if wait > self.patience.max_wait {
+            return Err(self.abandon(service, url, &format!("{problem}; try again in {length}")));
+        }
+        self.bar.suspend(|| terminal::note(format_args!("{}: {problem}; waiting {length}", url.authority())));
+        std::thread::sleep(wait.mul_f64(self.settings.wait_scale(url)));
+        Ok(())
+    }
+
+    fn strike(&mut self, service: Service, url: &Url, problem: String) -> Failure {
+        let host = self.host(service, url);
+        host.strikes += 1;
+        if host.strikes < MAX_STRIKES { Failure::Failed(problem) } else { self.abandon(service, url, &problem) }
+    }
+
+    fn abandon(&mut self, service: Service, url: &Url, problem: &str) -> Failure {
+        let problem = format!("{problem}. Nothing more is asked of {} in this run", url.authority());
+        self.host(service, url).abandoned = Some(problem.clone());
+        Failure::Abandoned(problem)
+    }
+
+    fn key_advice(&self, service: Service, url: &Url) -> &'static str {
+        match service {
+            _ if self.settings.key_for(service, url).is_some() => "",
+            Service::Discourse => "; a key in DISCOURSE_API_KEY, with DISCOURSE_HOST, may help",
+            Service::GitHub if self.settings.is_github_enterprise(url) => "; a token in GH_ENTERPRISE_TOKEN may help",
+            Service::GitHub => "; a token in GITHUB_TOKEN may help",
+            Service::StackExchange => "; a key in STACK_EXCHANGE_KEY may help",
+        }
+    }
+
+    fn host(&mut self, service: Service, url: &Url) -> &mut Host {
+        self.hosts.entry(url.origin()).or_insert_with(|| {
+            let key = self.settings.key_for(service, url).map(|key| &key.carrier);
+            let pace = Pace::new(service, key, self.settings.wait_scale(url));
+            Host { pace, pause: None, has_replied: false, strikes: 0, abandoned: None }
+        })
+    }
+}
+
+/// False for a connection that was made and then broke, which is worth more tries.
+fn is_unreachable(error: &ureq::Error) -> bool {
+    use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    match error {
+        ureq::Error::Io(error) => {
+            !matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
+        }
+        ureq::Error::Protocol(_) | ureq::Error::Decompress(..) => false,
+        _ => true,
+    }
+}

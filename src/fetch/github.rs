@@ -1,0 +1,95 @@
+//! Issues and lists of issues from GitHub's REST API.
+
+use serde_json::Value;
+use url::Url;
+
+use super::client::{Client, Failure};
+use super::found::{self, Fetched, Headway, Page, Wanted};
+use super::settings::Settings;
+use super::target::{self, List, Service, Site, below, with_query};
+use crate::read;
+
+const PER_PAGE: (&str, &str) = ("per_page", "100");
+const MAX_SEARCH_HITS: u64 = 1000;
+
+fn route(settings: &Settings, repository: &Site, path: &str) -> Url {
+    below(&settings.github_api(repository), &format!("repos{}/{path}", repository.home.path()))
+}
+
+pub(super) fn first_page(settings: &Settings, repository: &Site, list: List) -> Url {
+    let all = with_query(route(settings, repository, "issues"), &[("state", "all"), PER_PAGE]);
+    match list {
+        List::Tag(label) => with_query(all, &[("labels", &label)]),
+        List::Search(words) => {
+            let query = format!("repo:{} is:issue {words}", repository.home.path().trim_start_matches('/'));
+            with_query(below(&settings.github_api(repository), "search/issues"), &[("q", &query), PER_PAGE])
+        }
+        List::All | List::Route(_) => all,
+    }
+}
+
+pub(super) fn page(client: &mut Client, repository: &Site, url: Url) -> Result<Page, Failure> {
+    let hits = if url.path().ends_with("/search/issues") { "/items" } else { "" };
+    let mut reply = client.get(Service::GitHub, url)?;
+    let next = reply.next_link().map(|link| client.follow(&reply, link)).transpose()?;
+    let is_cut_short = next.is_none() && reply.json["total_count"].as_u64() > Some(MAX_SEARCH_HITS);
+    let items = found::take_items(&mut reply.json, hits, "a list of GitHub issues")?;
+    let ids = found::ids(&items, "number");
+    let issues = items.into_iter().filter(|item| !read::github::is_pull_request(item));
+    let wanted =
+        |issue: Value| Wanted::listed(&present_home(client, &issue, repository), &issue["number"].clone(), issue);
+    Ok(Page {
+        threads: issues.filter_map(wanted).collect(),
+        ids,
+        next,
+        cut_short: is_cut_short.then_some("a search ends after 1,000 issues; narrow it with created:FROM..TO"),
+    })
+}
+
+pub(super) fn issue(client: &mut Client, wanted: &Wanted) -> Result<Fetched, Failure> {
+    let Wanted { address, opening } = wanted;
+    let issue = match opening {
+        Value::Null => {
+            &client
+                .get(Service::GitHub, route(&client.settings, &address.site, &format!("issues/{}", address.id)))?
+                .json
+        }
+        listed => listed,
+    };
+    if read::github::is_pull_request(issue) {
+        return Err(Failure::Failed("this is a pull request, not a support thread; give an issue".to_owned()));
+    }
+    let number = issue["number"].as_u64().ok_or_else(|| found::unexpected("a GitHub issue"))?;
+    let url =
+        route(&client.settings, &present_home(client, issue, &address.site), &format!("issues/{number}/comments"));
+    let mut comments = if issue["comments"] == 0 { Vec::new() } else { comments(client, url)? };
+    // The reader numbers them in this order.
+    comments.sort_by(|a, b| a["created_at"].as_str().cmp(&b["created_at"].as_str()));
+    let is_kept = |comment| read::github::issue(&Value::Null, std::slice::from_ref(comment)).posts.len() > 1;
+    let mut numbers = 1..;
+    let places = [true].into_iter().chain(comments.iter().map(is_kept)).map(|kept| kept.then(|| numbers.next())?);
+    let mut thread = read::github::issue(issue, &comments);
+    thread.url.get_or_insert_with(|| address.link());
+    Ok(Fetched::new(thread, places.collect()))
+}
+
+/// The issue may have been transferred, or its repository renamed.
+fn present_home(client: &Client, issue: &Value, asked: &Site) -> Site {
+    let own = issue["html_url"].as_str().and_then(|url| target::thread_address(url, &client.settings));
+    own.map(|own| own.site).filter(|own| own.home.origin() == asked.home.origin()).unwrap_or_else(|| asked.clone())
+}
+
+fn comments(client: &mut Client, route: Url) -> Result<Vec<Value>, Failure> {
+    let (mut next, mut headway) = (Some(with_query(route, &[PER_PAGE])), Headway::default());
+    let mut comments = Vec::new();
+    while let Some(url) = next {
+        let mut reply = client.get(Service::GitHub, url)?;
+        let page = found::take_items(&mut reply.json, "", "a list of GitHub comments")?;
+        let link = reply.next_link().filter(|_| headway.continues_after(found::ids(&page, "id")));
+        next = link.map(|link| client.follow(&reply, link)).transpose()?;
+        comments.extend(page);
+    }
+    let mut seen = std::collections::HashSet::new();
+    comments.retain(|comment| comment["id"].as_u64().is_none_or(|id| seen.insert(id)));
+    Ok(comments)
+}

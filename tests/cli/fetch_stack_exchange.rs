@@ -1,0 +1,93 @@
+//! `fetch` against the Stack Exchange API.
+
+use std::io::Read;
+
+use flate2::Compression;
+use flate2::read::{DeflateEncoder, GzEncoder, ZlibEncoder};
+use serde_json::json;
+
+use crate::fetch_mock::*;
+
+#[test]
+fn a_question_comes_with_its_answers_however_the_reply_is_packed() {
+    let cases = [("gzip", "gzip"), ("gzip", ""), ("zlib", "deflate"), ("deflate", "deflate"), ("plain", "")];
+    for (packing, declared) in cases {
+        let mock = Mock::new(move |request| {
+            assert_eq!(request.parameter("site").unwrap(), "stackoverflow");
+            assert!(request.header("accept-encoding").unwrap().contains("gzip"));
+            let (plain, level, mut body) = (stack_exchange(request).to_string(), Compression::fast(), Vec::new());
+            let mut packer: Box<dyn Read> = match packing {
+                "gzip" => Box::new(GzEncoder::new(plain.as_bytes(), level)),
+                "zlib" => Box::new(ZlibEncoder::new(plain.as_bytes(), level)),
+                "deflate" => Box::new(DeflateEncoder::new(plain.as_bytes(), level)),
+                _ => Box::new(plain.as_bytes()),
+            };
+            packer.read_to_end(&mut body).unwrap();
+            let reply = Reply::Whole { status: 200, headers: String::new(), body };
+            if declared.is_empty() { reply } else { reply.header("Content-Encoding", declared) }
+        });
+        let thread = mock.fetch(&["https://stackoverflow.com/questions/7/why-nan"]).ok().json();
+        assert_eq!((&thread["title"], &thread["accepted_post"]), (&json!("Why \"nan\"?"), &json!(3)));
+        assert_eq!(thread["posts"][2]["text"], "Answer 2");
+    }
+}
+
+#[test]
+fn an_answer_stands_for_its_question_and_a_deleted_one_is_named() {
+    let mock = Mock::new(|request| reply(200, stack_exchange(request)));
+    let ran = mock.fetch(&["https://ai.stackexchange.com/q/404", "https://ai.stackexchange.com/a/72/5"]);
+    assert_eq!(ids(&ran.fails(1, &["/q/404: deleted"]).json_lines()), [7]);
+    assert_eq!(mock.requests()[0].parameter("site").unwrap(), "ai");
+}
+
+#[test]
+fn a_tag_goes_on_past_the_last_page_that_is_open_without_a_key() {
+    let mock = Mock::new(|request| {
+        assert_eq!(request.parameter("tagged").unwrap(), "c++;cuda");
+        if request.number("page") > Some(25) {
+            return reply(400, json!({"error_id": 403, "error_name": "access_denied"}));
+        }
+        let newest = request.number("todate").unwrap_or(2550);
+        reply(200, wrapper(request, (1..=newest).rev().map(|id| question(id, 0))))
+    });
+    let threads = mock.fetch(&["https://stackoverflow.com/questions/tagged/c%2b%2b+cuda"]).ok().json_lines();
+    assert_eq!(ids(&threads), (1..=2550).rev().collect::<Vec<_>>());
+}
+
+#[test]
+fn a_tags_answers_come_in_bulk_and_only_for_the_limit() {
+    let mock = Mock::new(|request| match request.url.path() {
+        "/2.3/questions" => reply(200, wrapper(request, (1..=300).map(|id| question(id, 2)))),
+        _ => reply(200, stack_exchange(request)),
+    });
+    let threads = mock.fetch(&["https://stackoverflow.com/questions/tagged/cuda", "--limit", "102"]).ok().json_lines();
+    assert_eq!(threads.iter().filter(|thread| post_numbers(thread) == [1, 2, 3]).count(), 102);
+    assert_eq!(mock.paths()[3..], ["/2.3/questions", "/2.3/questions/101;102/answers"]);
+}
+
+fn throttled(seconds: u32) -> Reply {
+    let message = format!("too many requests from this IP, more requests available in {seconds} seconds");
+    reply(400, json!({"error_id": 502, "error_name": "throttle_violation", "error_message": message}))
+}
+
+#[test]
+fn throttling_and_backoff_are_read_from_the_body() {
+    let mock = Mock::new(|request| {
+        let mut answer = stack_exchange(request);
+        answer["backoff"] = json!(600);
+        if request.index == 0 { throttled(30) } else { reply(200, answer) }
+    });
+    let ran = mock.fetch(&["stackoverflow.com/q/7"]).fails(0, &["waiting 30 seconds", "waiting 10 minutes"]);
+    assert_eq!(ids(&ran.json_lines()), [7]);
+}
+
+#[test]
+fn a_spent_quota_and_a_wrong_request_are_not_retried() {
+    let mock = Mock::new(|request| match request.index {
+        0 => reply(400, json!({"error_id": 400, "error_message": "No site found for name `x`"})),
+        _ => throttled(72_000),
+    });
+    let urls = ["x.stackexchange.com/q/1", "stackoverflow.com/q/7", "stackoverflow.com/q/8"];
+    mock.fetch(&urls).fails(1, &["No site found", "try again in 20 hours", "STACK_EXCHANGE_KEY"]);
+    assert_eq!(mock.requests().len(), 2);
+}

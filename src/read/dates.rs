@@ -25,10 +25,11 @@ pub(super) fn from_text(text: &str) -> Option<String> {
         )
         .unwrap()
     });
-    if let Ok(count) = text.split('.').next()?.parse::<i64>()
-        && count >= 100_000_000
-    {
-        return from_epoch(count);
+    match text.split('.').next()?.parse::<i64>() {
+        Ok(count @ 100_000_000..) => return from_epoch(count),
+        // A spreadsheet's count of days, from 1995 to 2064.
+        Ok(days @ 35_000..60_000) => return Some(from_epoch((days - 25_569) * 86_400)?[..10].to_owned()),
+        _ => {}
     }
     let parts = DATE_AND_TIME.captures(text.trim())?;
     let part = |index| parts.get(index).map_or("", |part| part.as_str());
@@ -41,7 +42,9 @@ pub(super) fn from_text(text: &str) -> Option<String> {
     };
     let time = Time::new(hour, part(6).parse().ok()?, part(7).parse().unwrap_or(0), 0).ok()?;
     let zone = if part(10).starts_with(char::is_alphabetic) { "Z" } else { part(10) };
-    Some(format!("{date}T{time}{}{zone}", part(8)))
+    let written = format!("{date}T{time}{}{zone}", part(8));
+    // In one zone, dates sort as text.
+    if zone.len() > 1 { Some(written.parse::<Timestamp>().ok()?.to_string()) } else { Some(written) }
 }
 
 /// Seconds since 1970, or a finer unit where seconds would land thousands of years ahead.

@@ -156,7 +156,7 @@ pub(super) fn read(source: Source, layout: &Layout, sink: &mut Sink) -> Flow {
         };
         ahead = next_row();
         let is_header_again = row.iter().map(|cell| cell.trim_start_matches('\u{feff}')).eq(&header);
-        if is_blank(&row) || is_header_again {
+        if is_blank(&row) || is_header_again || row.as_slice().trim() == "```" {
             continue;
         }
         if filled_width(&row) > header.len() {
@@ -168,14 +168,16 @@ pub(super) fn read(source: Source, layout: &Layout, sink: &mut Sink) -> Flow {
         } else if row.len() < width
             && (matches!(ahead, Ok(None)) || columns.index(columns::Role::Text) >= Some(row.len()))
         {
+            table.is_cut_off = matches!(ahead, Ok(None));
             sink.fail(
                 place,
                 format_args!("has only {} of the {width} cells; the row is cut off, or is no data", row.len()),
             )?;
         } else {
-            table.row(&columns, row.iter().map(Value::from).collect(), &place, sink)?;
+            table.row(&columns, row.iter().take(header.len()).map(Value::from).collect(), &place, sink)?;
         }
     };
+    table.is_cut_off |= end.is_err();
     table.finish(sink).and(end)
 }
 

@@ -84,6 +84,9 @@ fn read_prose(text: &str, sink: &mut Sink) -> Flow {
     if let Some(problem) = json::mistaken_for_prose(text, sink) {
         return broken(problem);
     }
+    if json::is_framed(text) {
+        return json::read(Source::from_bytes(text.into()), sink);
+    }
     if text.starts_with("version https://git-lfs.") {
         return broken("is a Git LFS pointer, not the data; run `git lfs pull`");
     }

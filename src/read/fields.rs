@@ -14,10 +14,30 @@ pub(super) fn word(value: &Value) -> Option<String> {
     (!word.is_empty()).then_some(word)
 }
 
+/// A [`word`], unless it is one of those that programs write for a gap.
+pub(super) fn known(value: &Value) -> Option<String> {
+    word(value).filter(|word| {
+        !["n/a", "#n/a", "<na>", "nan", "null"].iter().any(|gap| word.eq_ignore_ascii_case(gap)) && word != "NA"
+    })
+}
+
+/// An id, without the `.0` that a spreadsheet may have added.
+pub(super) fn id(value: &Value) -> Option<String> {
+    let id = known(value)?;
+    Some(id.strip_suffix(".0").filter(|digits| digits.parse::<u64>().is_ok()).map(str::to_owned).unwrap_or(id))
+}
+
+/// A status label. The built-in ones may be typed as `Resolved.`; any others are the user's own.
+pub(super) fn status(value: &Value) -> Option<String> {
+    let typed = known(value)?;
+    let plain = typed.trim_end_matches('.').to_ascii_lowercase();
+    Some(if matches!(plain.as_str(), "resolved" | "answered" | "unresolved") { plain } else { typed })
+}
+
 pub(super) fn number(value: &Value) -> Option<u32> {
     let word = word(value)?;
-    let (whole, fraction) = word.split_once(['.', ',']).unwrap_or((&word, ""));
-    whole.trim_start_matches('#').parse().ok().filter(|_| matches!(fraction, "" | "0" | "00"))
+    let number: f64 = word.trim_start_matches('#').trim_end_matches(",0").parse().ok()?;
+    Some(number as u32).filter(|&whole| f64::from(whole) == number)
 }
 
 pub(super) fn flag(value: &Value) -> Option<bool> {
@@ -30,7 +50,7 @@ pub(super) fn flag(value: &Value) -> Option<bool> {
 
 /// A person's name, given as it is or inside a user object.
 pub(super) fn person(value: &Value) -> Option<String> {
-    word(value).or_else(|| first(value, &["login", "username", "display_name", "name"]))
+    known(value).or_else(|| first(value, &["login", "username", "display_name", "name"]))
 }
 
 /// The first of `keys` that has a value.

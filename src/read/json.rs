@@ -30,18 +30,32 @@ pub(super) fn opens(source: &mut Source, options: &Options) -> bool {
         return false;
     }
     // A script may print its settings as JSON and then crash. Threads on a slow pipe must not wait for that check.
+    let mut has_begun = false;
+    let ends_first_line = |byte: u8| {
+        has_begun |= !byte.is_ascii_whitespace();
+        has_begun && byte == b'\n'
+    };
     options.text_column.is_some()
-        || THREAD_KEY.is_match(source.peek_until(LOG_BYTES, |byte| byte == b'\n'))
+        || THREAD_KEY.is_match(source.peek_until(LOG_BYTES, ends_first_line))
         || !ERROR_LINE.is_match(source.peek(LOG_BYTES))
 }
 
 /// Whether threads in JSON follow some other lines, or have lost their beginning.
 pub(super) fn lies_within(head: &str) -> bool {
     static THREAD_KEY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?-u)"(post_stream|cooked|issue_url|authorAssociation|is_answered)"\s*:|"posts"\s*:\s*\["#)
+        Regex::new(r#"(?-u)"(post_stream|cooked|issue_url|repository_url|authorAssociation|is_answered|answer_id)"\s*:|"posts"\s*:\s*\["#)
             .unwrap()
     });
     THREAD_KEY.is_match(head.as_bytes())
+}
+
+/// Whether `text` is JSON under a comment or inside a code fence, and nothing else.
+pub(super) fn is_framed(text: &str) -> bool {
+    let is_frame = |line: &&str| line.trim().is_empty() || ["//", "#", "```"].iter().any(|mark| line.starts_with(mark));
+    let above: usize = text.split_inclusive('\n').take_while(is_frame).map(str::len).sum();
+    let json = text[above..].trim().trim_end_matches('`');
+    let mut values = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
+    above > 0 && json.starts_with(['[', '{']) && values.all(|value| value.err().is_none_or(|error| error.is_eof()))
 }
 
 /// What to say of data that no reader took, and that must not be taken for a post.
@@ -77,6 +91,7 @@ pub(super) fn read(source: Source, sink: &mut Sink) -> Flow {
             Err(error) => break Some(format!("line {}: {error}", splitter.line())),
         }
     };
+    shapes.table.is_cut_off = failure.is_some();
     shapes.finish(sink)?;
     failure.map_or(Ok(()), broken)
 }

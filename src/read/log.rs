@@ -11,7 +11,7 @@ pub(super) fn clean(text: &str) -> String {
             .unwrap()
     });
     let text = ESCAPE.replace_all(text, "");
-    let mut lines = Vec::new();
+    let mut lines = String::new();
     // What a bar shows beside itself, such as `loss=nan`. Only its last state is kept.
     let mut figures = None;
     for line in text.split('\n') {
@@ -27,12 +27,11 @@ pub(super) fn clean(text: &str) -> String {
                 }
                 None => drawn,
             };
-            lines.extend(figures.take());
-            lines.push(rest.trim_end());
+            lines.extend(figures.take().into_iter().chain([rest.trim_end()]).flat_map(|line| [line, "\n"]));
         }
     }
     lines.extend(figures);
-    lines.join("\n").trim_matches('\n').to_owned()
+    lines.trim_matches('\n').to_owned()
 }
 
 /// For a line that starts with a progress bar: the figures beside the bar, and what was printed after it.

@@ -73,7 +73,9 @@ fn date(value: &Value) -> Option<String> {
 
 fn post_number(value: &Value, name: &str) -> Result<Option<u32>, String> {
     match fields::number(value) {
-        None if !value.is_null() && value != "" => Err(format!("`{name}` must be a post's number, or null")),
+        None if value.is_array() || value.is_object() || fields::known(value).is_some() => {
+            Err(format!("`{name}` must be a post's number, or null"))
+        }
         number => Ok(number),
     }
 }
@@ -83,8 +85,8 @@ fn labels(given: &Value) -> Result<Labels, String> {
         return Err(format!("`labels.{task}` must be one label, or null"));
     }
     Ok(Labels {
-        cause: fields::word(&given["cause"]),
-        status: fields::word(&given["status"]),
+        cause: fields::known(&given["cause"]),
+        status: fields::status(&given["status"]),
         fix: post_number(&given["fix"], "labels.fix")?,
         basis: fields::word(&given["basis"]),
         gpu: fields::flag(&given["gpu"]),

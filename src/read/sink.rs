@@ -93,15 +93,20 @@ impl Sink {
         if is_blank(&thread) {
             return self.fail(place, "the thread has no text");
         }
-        self.input.threads += 1;
-        if thread.id.trim().is_empty() {
-            thread.id = format!("{}#{}", self.input.short_name, self.input.threads);
-        }
+        self.count(&mut thread);
         if self.joiner.is_holding() {
             // It waits its turn, to keep the input's order.
             return self.joiner.add(&self.input.name, "", Part::Whole(thread));
         }
         self.outlet.deliver(&self.input.name, thread)
+    }
+
+    /// Counts a thread, and names it by that count if it has no id.
+    fn count(&mut self, thread: &mut Thread) {
+        self.input.threads += 1;
+        if thread.id.trim().is_empty() {
+            thread.id = format!("{}#{}", self.input.short_name, self.input.threads);
+        }
     }
 
     pub fn thread_or_fail(&mut self, place: &str, read: Result<Thread, String>) -> Flow {
@@ -123,8 +128,11 @@ impl Sink {
     }
 
     /// A question or a reply, whose other half may come later or from another input.
-    pub fn part(&mut self, thread_key: &str, part: Part) -> Flow {
-        self.input.threads += 1;
+    pub fn part(&mut self, thread_key: &str, mut part: Part) -> Flow {
+        match &mut part {
+            Part::Question(question) => self.count(&mut question.thread),
+            _ => self.input.threads += 1,
+        }
         self.joiner.add(&self.input.name, thread_key, part)
     }
 

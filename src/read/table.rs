@@ -16,6 +16,8 @@ pub(super) struct Table {
     /// Rows that may be posts of longer threads, for all that the table tells.
     loose_rows: usize,
     last_id: String,
+    /// The input broke off, so the last row's thread may lack posts.
+    pub is_cut_off: bool,
 }
 
 /// A row as a thread of its own, and what places it among other rows.
@@ -30,7 +32,13 @@ struct Row {
 
 impl Table {
     pub fn new(sink: &Sink) -> Self {
-        Self { store: Store::new(sink.scratch), grouped: Vec::new(), loose_rows: 0, last_id: String::new() }
+        Self {
+            store: Store::new(sink.scratch),
+            grouped: Vec::new(),
+            loose_rows: 0,
+            last_id: String::new(),
+            is_cut_off: false,
+        }
     }
 
     pub fn row(&mut self, columns: &Columns, mut cells: Vec<Value>, place: &str, sink: &mut Sink) -> Flow {
@@ -63,6 +71,7 @@ impl Table {
         if self.loose_rows > 1 {
             sink.note("no column groups the rows into threads, so each is read on its own; --thread-column names one")?;
         }
+        let unfinished = self.grouped.last().map(|last| last.key).filter(|_| self.is_cut_off);
         gather::sort_by_key(&mut self.grouped);
         let mut groups: Vec<&[Piece]> = self.grouped.chunk_by(|a, b| a.key == b.key).collect();
         groups.sort_unstable_by_key(|group| group[0].start);
@@ -72,7 +81,11 @@ impl Table {
                 sink.fail(place, format_args!("the thread that starts here is {}", too_large()))?;
             } else {
                 let rows = group.iter().map(|piece| self.store.get(piece)).collect::<Result<_, _>>()?;
-                sink.thread(place, merge(rows))?;
+                let mut thread = merge(rows);
+                if unfinished == Some(group[0].key) {
+                    thread.warnings.push("posts may be missing: the table is cut off after its last row".to_owned());
+                }
+                sink.thread(place, thread)?;
             }
         }
         Ok(())
@@ -113,14 +126,17 @@ impl Cells<'_> {
     /// Also says whether other rows may belong to the same thread.
     fn into_row(mut self, place: &str, sink: &mut Sink) -> Flow<(Row, bool)> {
         let columns = self.columns;
-        let named_thread = self.word(Role::Thread);
-        let parent = if columns.has(Role::Thread) { None } else { self.word(Role::Parent) };
+        let named_thread = self.take(Role::Thread, fields::id);
+        let parent = if columns.has(Role::Thread) { None } else { self.take(Role::Parent, fields::id) };
         let numbers_posts = columns.has(Role::Id) && columns.has(Role::Number);
         let is_reply = parent.is_some();
         let is_grouped = named_thread.is_some() || columns.has(Role::Parent) || numbers_posts;
-        let id = named_thread.or(parent).or_else(|| self.word(Role::Id)).or_else(|| self.word(Role::Number));
+        let id = named_thread
+            .or(parent)
+            .or_else(|| self.take(Role::Id, fields::id))
+            .or_else(|| self.take(Role::Number, fields::id));
         let created_at = self.take(Role::Date, dates::from_value);
-        if let Some(date) = columns.index(Role::Date).and_then(|index| fields::word(&self.cells[index])) {
+        if let Some(date) = columns.index(Role::Date).and_then(|index| fields::known(&self.cells[index])) {
             let date: String = date.chars().take(40).collect();
             let note =
                 format!("{place}: the date {date} is unclear, so such dates are not used; write them as 2024-01-31");
@@ -129,8 +145,8 @@ impl Cells<'_> {
         let author = self.take(Role::Author, fields::person).map(without_formula_guard);
         let text = self.text(Role::Text).unwrap_or_default();
         let labels = Labels {
-            cause: self.word(Role::Cause),
-            status: self.word(Role::Status),
+            cause: self.take(Role::Cause, fields::known).map(without_formula_guard),
+            status: self.take(Role::Status, fields::status),
             fix: self.take(Role::Fix, fields::number),
             gpu: self.take(Role::Gpu, fields::flag),
             ..Labels::default()
@@ -153,7 +169,7 @@ impl Cells<'_> {
         let is_accepted = is_grouped && self.take(Role::IsAccepted, fields::flag) == Some(true);
         let number = if is_grouped { self.take(Role::Number, fields::number) } else { None };
         for (name, cell) in columns.names().zip(self.cells) {
-            if !name.is_empty() && !cell.is_null() && cell != "" {
+            if !name.is_empty() && !cell.is_null() && cell.as_str().is_none_or(|text| !text.trim().is_empty()) {
                 record::keep_extra(&mut thread, name.clone(), cell);
             }
         }

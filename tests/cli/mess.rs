@@ -110,6 +110,10 @@ fn cut_off_gzip_and_xml_keep_their_whole_threads() {
 fn what_python_and_viewers_do_to_json_is_undone() {
     let from_python = convert(r#"[{"title": NaN, "posts": [{"text": "NaN \ud83d",},]},]"#).ok().json();
     assert_eq!(texts(&from_python), ["NaN \u{fffd}"]);
+    let issue = String::from_utf8(fixture("gh-issue.json")).unwrap();
+    for framed in [format!("```json\n{issue}```\n"), format!("// exported\n{issue}")] {
+        assert_eq!(convert(framed).ok().stdout, convert(&issue).stdout);
+    }
     let plain = String::from_utf8(fixture("discourse-topic.json")).unwrap();
     let numbered: String = plain.lines().zip(1..).map(|(line, number)| format!("{number}{line}")).collect();
     assert_eq!(convert(format!("a/viewer\n07\n{numbered}")).fails(0, &["line numbers"]).stdout, convert(plain).stdout);

@@ -22,12 +22,20 @@ fn a_spreadsheets_habits_give_the_clean_result() {
     for messy in [
         "id;text;label\r\n1;no device;gpu\r\n2;\"a\r\nb\";api\r\n",
         "id\ttext\tlabel\n1\tno device\tgpu\n2\t\"a\nb\"\tapi",
+        "```csv\nid, text, label\n1.0, no device, gpu\n2.0,\"a\nb\", api\n```\n",
         "sep=;\nid;text;label\n1;no device;gpu\n;;\n\n2;\"a\nb\";api\n;;\n",
         "Support export, March,\n,,\n ID , Text , Label \n1,no device,gpu\n2,\"a\nb\",api\n",
         "id,text,label,,\n1,no device,gpu,,\nid,text,label,,\n2,\"a\nb\",api,,\n",
     ] {
         assert_eq!(convert(messy).ok().stdout, clean, "{messy}");
     }
+}
+
+#[test]
+fn cells_are_read_as_they_were_meant() {
+    let thread = convert("text,label,status,fix,date\n'=a,N/A,Resolved.,2.0,45365\n").ok().json();
+    assert_eq!(thread["labels"], json!({"cause": null, "status": "resolved", "fix": 2}));
+    assert_eq!((texts(&thread), thread["created_at"].as_str()), (vec!["=a"], Some("2024-03-14")));
 }
 
 #[test]
@@ -75,6 +83,7 @@ fn a_broken_row_is_named_and_the_others_kept() {
     let ran = convert("id,text,label\n1,a,x\n\n2,b, c,y\n3,d,z\n4,\"cut o")
         .fails(1, &["line 4: has 4 cells", "line 6: a quote"]);
     assert_eq!(ids(&ran), ["1", "3"]);
+    convert("thread,text\n1,a\n1,\"cut o").fails(1, &["thread 1: posts may be missing"]);
     assert_eq!(ids(&convert("id,text,label\r\n1,a,x\r\n2,cut o").fails(1, &["line 3", "cut off"])), ["1"]);
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar};
+use ureq::Timeout;
 use url::{Origin, Url};
 
 use super::pace::Pace;
@@ -115,7 +116,7 @@ impl Client {
                 Err(ureq::Error::BodyExceedsLimit(bytes)) => {
                     return Err(Failure::Failed(format!("the reply is over the limit of {} MB", bytes >> 20)));
                 }
-                Err(ureq::Error::Timeout(_)) => {
+                Err(ureq::Error::Timeout(stage)) if !matches!(stage, Timeout::Resolve | Timeout::Connect) => {
                     (format!("timed out after {:?}", self.patience.timeout), FIRST_BACK_OFF * doubling)
                 }
                 Err(error) => {

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::client::{Client, Failure};
 use super::found::{self, Fetched, Page, Wanted};
-use super::target::{self, Address, List, Service, Site, below, with_query};
+use super::target::{self, Address, List, Service, Site, Target, below, with_query};
 use crate::read;
 
 const POSTS_PER_REQUEST: usize = 100;
@@ -27,6 +27,11 @@ pub(super) fn first_page(forum: &Site, list: List) -> Url {
 
 pub(super) fn page(client: &mut Client, forum: &Site, url: Url) -> Result<Page, Failure> {
     let mut reply = client.get(Service::Discourse, url.clone())?;
+    // If the forum has moved, these are the ids of its new home.
+    let forum = &match target::parse(&reply.url, &client.settings) {
+        Ok(Target::List(present, _)) if present.service == Service::Discourse => present,
+        _ => forum.clone(),
+    };
     let mut page = Page::default();
     if let Some(search) = reply.json.get("grouped_search_result") {
         let number = target::parameter(&url, "page").and_then(|number| number.parse().ok()).unwrap_or(1);

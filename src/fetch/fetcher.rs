@@ -115,7 +115,7 @@ impl<'a> Fetcher<'a> {
 
     /// `upcoming` will be wanted next, and may share a request.
     pub(super) fn thread(&mut self, wanted: &Wanted, upcoming: &[Wanted]) -> Result<Fetched, Failure> {
-        match wanted.address.site.service {
+        let mut fetched = match wanted.address.site.service {
             Service::Discourse => discourse::topic(&mut self.client, &wanted.address),
             Service::GitHub => github::issue(&mut self.client, wanted),
             Service::StackExchange => {
@@ -125,7 +125,12 @@ impl<'a> Fetcher<'a> {
                 }
                 self.ahead.remove(&key).unwrap_or_else(|| Err(stack_exchange::gone()))
             }
+        }?;
+        // A later run knows the thread by its link.
+        if fetched.thread.url.as_deref().and_then(|url| self.address(url)).is_none() {
+            fetched.thread.url = Some(wanted.address.link());
         }
+        Ok(fetched)
     }
 
     fn fetch_in_bulk(&mut self, first: &Wanted, upcoming: &[Wanted]) {

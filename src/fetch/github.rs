@@ -68,9 +68,7 @@ pub(super) fn issue(client: &mut Client, wanted: &Wanted) -> Result<Fetched, Fai
     let is_kept = |comment| read::github::issue(&Value::Null, std::slice::from_ref(comment)).posts.len() > 1;
     let mut numbers = 1..;
     let places = [true].into_iter().chain(comments.iter().map(is_kept)).map(|kept| kept.then(|| numbers.next())?);
-    let mut thread = read::github::issue(issue, &comments);
-    thread.url.get_or_insert_with(|| address.link());
-    Ok(Fetched::new(thread, places.collect()))
+    Ok(Fetched::new(read::github::issue(issue, &comments), places.collect()))
 }
 
 /// The issue may have been transferred, or its repository renamed.

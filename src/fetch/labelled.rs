@@ -108,12 +108,13 @@ fn join(entry: &Entry, Fetched { mut thread, places }: Fetched, tally: &mut Tall
             labels.status = None;
         }
     }
-    *match (&labels.status, &labels.fix) == (&entry.labels.status, &entry.labels.fix) {
+    *match labels.status == entry.labels.status && labels.fix.is_some() == entry.labels.fix.is_some() {
         true => &mut tally.with_status,
         false if entry.complete => &mut tally.changed,
         false => &mut tally.partly_read,
     } += 1;
     thread.labels = Some(labels);
+    thread.extra.extend(entry.split.clone().map(|split| ("split".to_owned(), split.into())));
     // The entry's link, even where the thread has moved: resuming and the label file both know it by that.
     thread.url.clone_from(&entry.url);
     thread

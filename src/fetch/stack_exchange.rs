@@ -79,11 +79,9 @@ pub(super) fn questions(
     }
     let fetched = questions.iter().filter_map(|question| {
         let id = question_id(question);
-        let mut thread = read::stack_exchange::question(question, answers.get(&id).map_or(&[], Vec::as_slice));
-        let address = Address { site: site.clone(), id: id? };
-        thread.url.get_or_insert_with(|| address.link());
+        let thread = read::stack_exchange::question(question, answers.get(&id).map_or(&[], Vec::as_slice));
         let places = thread.posts.iter().map(|post| Some(post.number)).collect();
-        Some((address.id, Fetched::new(thread, places)))
+        Some((id?, Fetched::new(thread, places)))
     });
     Ok(fetched.collect())
 }

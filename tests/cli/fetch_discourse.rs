@@ -80,6 +80,15 @@ fn the_limit_spares_the_rest_of_a_tag() {
 }
 
 #[test]
+fn the_topics_of_a_forum_that_moved_are_asked_of_its_new_home() {
+    let new = Mock::new(forum);
+    let list = new.at("/sub/latest.json");
+    let old = Mock::new(move |_| redirect(&list));
+    assert_eq!(old.fetch(&[&old.url]).ok().json_lines()[4]["url"], new.at("/sub/t/slug/5"));
+    assert_eq!(old.requests().len(), 1);
+}
+
+#[test]
 fn a_list_that_never_ends_is_left() {
     let mock = Mock::new(|request| match request.url.path() {
         "/latest.json" => topic_list([1], Some("/latest?page=1")),

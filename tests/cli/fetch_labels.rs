@@ -39,6 +39,7 @@ fn status_and_fix_carry_over_only_to_a_complete_and_unchanged_thread() {
     let threads = mock.fetch(&["--labels", &labels]).fails(0, &words).json_lines();
     let carried: Vec<_> = threads.iter().map(status_and_fix).collect();
     assert_eq!(carried, [(Some("resolved"), Some(2)), (None, None), (None, None)]);
+    assert_eq!(threads[0]["split"], "dev");
 }
 
 #[test]
@@ -59,7 +60,8 @@ fn the_fix_is_a_place_among_all_posts_whatever_their_numbers() {
         entry("https://github.com/o/r/issues/2", true, 4, 2),
         entry("https://github.com/o/r/issues/3", true, 3, 2),
     ]);
-    let threads = mock.fetch(&["--labels", &labels]).ok().json_lines();
+    let threads =
+        mock.fetch(&["--labels", &labels]).fails(0, &["2 with all their labels", "2 without status"]).json_lines();
     let carried: Vec<_> = threads.iter().map(status_and_fix).collect();
     assert_eq!(carried, [(Some("resolved"), Some(4)), (Some("resolved"), Some(2)), (None, None), (None, None)]);
     assert_eq!(threads[1]["posts"][1]["text"], "Comment 2");

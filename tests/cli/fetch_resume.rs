@@ -27,6 +27,15 @@ fn a_later_run_asks_only_for_what_is_missing() {
 }
 
 #[test]
+fn a_thread_whose_reply_has_no_link_is_known_again() {
+    let mock = Mock::new(|_| reply(200, r#"{"number": 1, "title": "It hangs", "comments": 0}"#));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let args = ["github.com/o/r/issues/1", "--out", file.path().to_str().unwrap()];
+    mock.fetch(&args).fails(0, &["1 added"]);
+    mock.fetch(&args).fails(0, &["0 added"]);
+}
+
+#[test]
 fn the_same_id_on_another_forum_is_another_thread() {
     let (one, other) = (Mock::new(forum), Mock::new(forum));
     let urls = [&one.at("/t/1"), &other.at("/t/1"), &one.at("/sub/t/1"), &one.at("/t/slug/1")];

@@ -47,6 +47,7 @@ enum Outcome {
 struct WrongCall(String);
 
 pub fn main() -> ExitCode {
+    crate::read::hush_parquet_panics();
     match run(Cli::parse().command) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::SomeInputFailed) => ExitCode::FAILURE,

@@ -36,6 +36,7 @@ mod walk;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use self::parquet::hush_parquet_panics;
 use self::sink::{Scratch, Sink};
 use crate::{Error, Result, Thread};
 

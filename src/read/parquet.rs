@@ -1,5 +1,8 @@
 //! Parquet. Each row is read as the JSON object with the same fields, so nested posts work too.
 
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+
 use jiff::Timestamp;
 use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::record::reader::RowIter;
@@ -28,7 +31,7 @@ pub(super) fn read_bytes(bytes: Vec<u8>, sink: &mut Sink) -> Flow {
 }
 
 pub(super) fn read(input: impl ChunkReader + 'static, sink: &mut Sink) -> Flow {
-    let file = SerializedFileReader::new(input)
+    let file = guarded(|| SerializedFileReader::new(input))
         .map_err(|error| Stop::Broken(format!("the Parquet file is cut off or damaged ({error}); get it again")))?;
     let schema = file.metadata().file_metadata().schema();
     let names: Vec<String> = schema.get_fields().iter().map(|field| field.name().to_owned()).collect();
@@ -38,7 +41,8 @@ pub(super) fn read(input: impl ChunkReader + 'static, sink: &mut Sink) -> Flow {
         .any(|field| field.is_group() && ["posts", "post_stream", "comments", "answers"].contains(&field.name()));
     let columns = if is_nested { None } else { Some(Columns::of_header(names, &sink.options).map_err(Stop::Broken)?) };
     let (mut table, mut shapes, mut end) = (Table::new(sink), Shapes::new(sink), Ok(()));
-    for (row, number) in RowIter::from_file_into(Box::new(file)).with_batch_size(BATCH_ROWS).zip(1_u64..) {
+    let mut rows = RowIter::from_file_into(Box::new(file)).with_batch_size(BATCH_ROWS);
+    for (row, number) in std::iter::from_fn(|| guarded(|| rows.next().transpose()).transpose()).zip(1_u64..) {
         let (place, mut bytes) = (format!("row {number}"), 0);
         match (row.map(|row| fields(&row, &mut bytes)), &columns) {
             (Err(error), _) => {
@@ -53,6 +57,29 @@ pub(super) fn read(input: impl ChunkReader + 'static, sink: &mut Sink) -> Flow {
         }
     }
     table.finish(sink).and(shapes.finish(sink)).and(end)
+}
+
+thread_local! {
+static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The `parquet` crate panics on some damaged files.
+fn guarded<T>(decode: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, String> {
+    IS_GUARDED.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
+    IS_GUARDED.set(false);
+    outcome.map_err(|_| "its data is damaged".to_owned())?.map_err(|error| error.to_string())
+}
+
+/// Keeps those panics, which become ordinary errors, off standard error. The hook is the whole process's, so this is
+/// for the command to call, not the library.
+pub(crate) fn hush_parquet_panics() {
+    let usual = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        if !IS_GUARDED.get() {
+            usual(info)
+        }
+    }));
 }
 
 /// Adds the length of the row's text to `bytes`.

@@ -218,7 +218,13 @@ fn damaged_files_never_crash_a_reader() {
         for case in 0..BATCH {
             let (name, mut bytes) = seeds[random.usize(..seeds.len())].clone();
             for _ in 0..random.usize(1..6) {
-                mutate(&mut bytes, &seeds[random.usize(..seeds.len())].1, &mut random);
+                if name.ends_with(".parquet") {
+                    // Its offsets must hold for the damage to be reached.
+                    let at = random.usize(..bytes.len());
+                    bytes[at] = random.u8(..);
+                } else {
+                    mutate(&mut bytes, &seeds[random.usize(..seeds.len())].1, &mut random);
+                }
             }
             std::fs::write(folder.path().join(format!("{batch}-{case}-{name}")), bytes).unwrap();
         }

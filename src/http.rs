@@ -12,6 +12,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Trusts the system's certificates, so that it works behind a proxy with its own, and takes the proxy from the
 /// environment. Finish with `.build().new_agent()`.
+#[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and is the lighter provider to build")]
 pub(crate) fn agent_config() -> ConfigBuilder<AgentScope> {
     let tls = TlsConfig::builder()
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))

@@ -66,8 +66,8 @@ impl Splitter {
 
     pub fn next(&mut self) -> io::Result<Option<Record>> {
         for _ in 0..MAX_RECORD_BYTES {
-self.source.start_record();
-let Some(&byte) = self.source.peek(1).first() else { return self.end() };
+            self.source.start_record();
+            let Some(&byte) = self.source.peek(1).first() else { return self.end() };
             match byte {
                 b'\n' => (self.line, self.indent) = (self.line + 1, Some(0)),
                 b' ' | b'\t' | b'\r' => self.indent = self.indent.map(|indent| indent + 1),
@@ -95,10 +95,10 @@ let Some(&byte) = self.source.peek(1).first() else { return self.end() };
                     return Ok(Some(Record { line: self.line, value: Err(cut_off()) }));
                 }
                 self.line += newlines(&self.bytes);
-}
-}
-Err(io::Error::other(format!("the space between two records is {}", too_large())))
-}
+            }
+        }
+        Err(io::Error::other(format!("the space between two records is {}", too_large())))
+    }
 
     fn end(&mut self) -> io::Result<Option<Record>> {
         if let Some(failure) = self.source.take_failure() {

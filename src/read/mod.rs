@@ -104,3 +104,20 @@ where
     std::thread::spawn(move || read(&mut sink).and_then(|()| sink.finish()));
     receiver.into_iter()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_are_read_like_a_file() {
+        let table = b"thread,text\n5,question\n5,reply\n,alone\n".to_vec();
+        let read: Vec<_> = bytes("request", table, &Options::default())
+            .map(|event| match event {
+                Event::Thread(thread) => (thread.id, thread.posts.len()),
+                other => panic!("{other:?}"),
+            })
+            .collect();
+        assert_eq!(read, [("request#1".to_owned(), 1), ("5".to_owned(), 2)]);
+    }
+}

@@ -152,7 +152,7 @@ fn past_a_limit_comes_a_refusal_even_from_gzip() {
         convert([gzip(opening.as_bytes()), filler.clone()].concat()).fails(1, &["limit of 64 MiB"]);
     }
     convert([gzip(br#"{"text": "a"}"#), gzip(&vec![b' '; 1 << 20]).repeat(70)].concat()).fails(1, &["space between"]);
-for nested in ["[".repeat(100_000), "{\"a\":".repeat(100_000)] {
+    for nested in ["[".repeat(100_000), "{\"a\":".repeat(100_000)] {
         convert(gzip(nested.as_bytes())).fails(1, &["limit of 100 levels"]);
     }
     convert(format!("{{\"posts\": [{}0]}}", "0,".repeat(2_000_001))).fails(1, &["2000000 values"]);

@@ -1,0 +1,125 @@
+//! The n-grams that each task looks at. They are part of the text preparation's version.
+
+use crate::Thread;
+use crate::text::lines::prefix;
+use crate::text::prepare::{Speaker, speakers};
+
+/// So many replies are read from each end of a thread.
+const REPLIES: usize = 20;
+
+#[derive(Default)]
+pub(crate) struct Features {
+    pub(crate) fields: Vec<Field>,
+}
+
+pub(crate) struct Field {
+    pub(crate) weight: f32,
+    /// Hashes, ascending, each with how often it occurs.
+    pub(crate) counts: Vec<(u32, u32)>,
+}
+
+impl Features {
+    /// The words and word pairs of `texts`, told apart from those of other fields by `name`.
+    fn with<'a>(mut self, name: &str, weight: f32, pairs: bool, texts: impl IntoIterator<Item = &'a str>) -> Self {
+        let (salt, mut keys) = (hash(0, name), Vec::new());
+        for text in texts {
+            let mut previous = None;
+            for word in words(text) {
+                let key = hash(salt, word);
+                keys.push(finish(key));
+                if pairs && let Some(previous) = previous.replace(key) {
+                    keys.push(finish(key ^ u64::rotate_left(previous, 21)));
+                }
+            }
+        }
+        keys.sort_unstable();
+        let counts = keys.chunk_by(u32::eq).map(|run| (run[0], run.len() as u32)).collect();
+        self.fields.push(Field { weight, counts });
+        self
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let pieces = text.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
+    let split = pieces.flat_map(|piece| {
+        let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_');
+        [word, if piece.ends_with('?') { "?" } else { "" }]
+    });
+    split.filter(|word| !word.is_empty() && word.len() <= 40 && !word.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+fn hash(salt: u64, word: &str) -> u64 {
+    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(0x100_0000_01b3);
+    word.bytes().fold(salt ^ 0xcbf2_9ce4_8422_2325, step)
+}
+
+fn finish(key: u64) -> u32 {
+    ((key ^ (key >> 29)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+}
+
+/// The first `head` and the last `tail` bytes.
+fn ends(text: &str, head: usize, tail: usize) -> [&str; 2] {
+    let (start, rest) = text.split_at(prefix(text, head).len());
+    [start, &rest[rest.ceil_char_boundary(rest.len().saturating_sub(tail))..]]
+}
+
+fn text(thread: &Thread, index: usize) -> &str {
+    thread.posts.get(index).map_or("", |post| &post.text)
+}
+
+fn replies(thread: &Thread) -> impl Iterator<Item = usize> + Clone {
+    (1..thread.posts.len()).filter(|index| *index <= REPLIES || thread.posts.len() - index <= REPLIES)
+}
+
+fn role(speaker: Option<&Speaker>) -> &'static str {
+    match speaker {
+        Some(Speaker::Asker) => "asker",
+        Some(Speaker::Other(_)) => "other",
+        Some(Speaker::Unknown) => "unknown",
+        None => "nobody",
+    }
+}
+
+pub(crate) fn for_cause(thread: &Thread) -> Features {
+    let (title, question) = (prefix(&thread.title, 400), ends(text(thread, 0), 3000, 2000));
+    let answers = replies(thread).map(|index| prefix(text(thread, index), 1500));
+    Features::default()
+        .with("constant", 0.5, false, ["one"])
+        .with("title", 0.6, true, [title])
+        .with("question", 0.5, false, question)
+        .with("replies", 0.6, false, answers.clone())
+        .with("all", 1.2, true, [title].into_iter().chain(question).chain(answers))
+}
+
+pub(crate) fn for_status(thread: &Thread) -> Features {
+    let (speakers, count) = (speakers(thread), thread.posts.len());
+    let short = |index| ends(text(thread, index), 300, 150);
+    let by_asker = replies(thread).filter(|&index| speakers[index] == Speaker::Asker);
+    let last_roles = [1, 2].map(|back| role(count.checked_sub(back).filter(|&index| index > 0).map(|i| &speakers[i])));
+    let shape = format!("{} {} posts{}", last_roles[0], last_roles[1], count.min(8));
+    Features::default()
+        .with("shape", 0.6, true, [shape.as_str()])
+        .with("question", 0.3, false, [prefix(&thread.title, 400)].into_iter().chain(short(0)))
+        .with("replies", 0.9, true, replies(thread).flat_map(short))
+        .with("last", 0.7, true, replies(thread).last().into_iter().flat_map(short))
+        .with("asker", 0.5, true, by_asker.clone().flat_map(short))
+        .with("asker last", 0.5, true, by_asker.last().into_iter().flat_map(short))
+}
+
+/// One set for each of the posts at `indices`, as a candidate for the fix.
+pub(crate) fn for_fix(thread: &Thread, indices: impl Iterator<Item = usize>) -> Vec<Features> {
+    let (speakers, count) = (speakers(thread), thread.posts.len().max(1));
+    let candidate = |index: usize| {
+        let (own, next) = (role(speakers.get(index)), role(speakers.get(index + 1)));
+        let size = (text(thread, index).len() / 40 + 1).ilog2().min(6);
+        let shape = format!("size{size} by{own} then{next} last{} first{}", (count - index).min(5), index.min(5));
+        let reply = if index == 0 { ["", ""] } else { ends(text(thread, index), 600, 200) };
+        Features::default().with("shape", 0.8, true, [shape.as_str()]).with("post", 1.0, true, reply).with(
+            next,
+            0.7,
+            true,
+            [prefix(text(thread, index + 1), 200)],
+        )
+    };
+    indices.map(candidate).collect()
+}

@@ -1,0 +1,173 @@
+//! Splits a post into sentences and lines, and tells prose from errors, code and noise.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Prose,
+    /// The line that states an error.
+    Error,
+    /// A log line that hints at trouble.
+    Warning,
+    Code,
+    /// Stack frames, environment listings and tables.
+    Dump,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Line<'a> {
+    /// A slice of the post.
+    pub(crate) text: &'a str,
+    pub(crate) kind: Kind,
+}
+
+/// Only so much of a line is looked at.
+const LINE_BYTES: usize = 600;
+
+static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(Error|Exception|ERROR|FATAL|[ :]error|^error|^fatal)( [A-Z]+[0-9]+)?\]?( ?:|\])|Assertion.*failed|Check failed|Segmentation fault|out of memory",
+    )
+});
+static WARNING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"[Ee]rror|[Ff]ail|FAIL|[Cc]annot|[Uu]nable|not found|[Nn]o such|[Aa]bort|[Ww]arning|WARN|undefined|[Cc]ould not|[Kk]illed|\bnan\b|[Ii]nvalid|[Uu]nsupported",
+    )
+});
+
+fn pattern(source: &str) -> Regex {
+    regex::bytes::RegexBuilder::new(source).unicode(false).build().expect("a valid pattern")
+}
+
+/// The lines worth reading, in order. Comments, quoted prose, template text and repeats are left out.
+pub(crate) fn lines(post: &str) -> Vec<Line<'_>> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut fenced = false;
+    for raw in outside_comments(post).flat_map(|part| part.split(['\n', '\r'])) {
+        let fences = memchr::memmem::find_iter(raw.as_bytes(), "```").count();
+        let in_code = fenced || fences > 0 && raw.trim_start().starts_with("```");
+        fenced ^= fences % 2 == 1;
+        let line = raw.trim();
+        let quoted = !in_code && line.starts_with('>') && !line.starts_with(">>>");
+        let text = if quoted { line.trim_start_matches(['>', ' ']) } else { line };
+        let head = prefix(text, LINE_BYTES);
+        if is_noise(head, in_code, found.is_empty()) || !seen.insert(shape(head)) {
+            continue;
+        }
+        match kind(head, in_code) {
+            Kind::Prose if quoted && !WARNING.is_match(head.as_bytes()) => {}
+            Kind::Prose if !quoted => found.extend(sentences(text).map(|text| Line { text, kind: Kind::Prose })),
+            Kind::Prose => found.push(Line { text, kind: Kind::Warning }),
+            kind => found.push(Line { text, kind }),
+        }
+    }
+    found
+}
+
+/// At most `bytes` from the start of `text`.
+pub(crate) fn prefix(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+fn outside_comments(post: &str) -> impl Iterator<Item = &str> {
+    post.split("<!--").enumerate().map(|(index, part)| match part.split_once("-->") {
+        Some((_, after)) if index > 0 => after,
+        _ => part,
+    })
+}
+
+fn is_noise(line: &str, in_code: bool, is_first: bool) -> bool {
+    let is_short = || line.split_whitespace().count() <= 7 && !line.contains('?');
+    let is_heading = line.starts_with("##") || line.starts_with("**") && line.trim_end_matches(':').ends_with("**");
+    !line.chars().any(char::is_alphanumeric)
+        || line.starts_with("```") && !line.contains(' ') && !line.ends_with("```")
+        || ["_No response_", "- [ ]", "- [x]", "- [X]", "cc @", "<details", "</details", "<summary", "![", "<img "]
+            .iter()
+            .any(|start| line.starts_with(start))
+        // A template's first heading says what kind of report it is.
+        || !in_code && !is_first && is_heading && is_short() && !WARNING.is_match(line.as_bytes())
+}
+
+/// The same for lines that differ only in their numbers and spacing.
+fn shape(line: &str) -> u64 {
+    let kept = line.bytes().filter(|byte| !byte.is_ascii_digit() && !byte.is_ascii_whitespace());
+    kept.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+fn kind(line: &str, in_code: bool) -> Kind {
+    let (mut words, mut plain) = (0, 0);
+    for word in line.split_whitespace().filter(|word| !matches!(*word, "-" | "*" | "@user")) {
+        let core = word.trim_matches(|c: char| c.is_ascii_punctuation() && c != '_' && c != '=');
+        words += 1;
+        plain +=
+            usize::from(!core.is_empty() && core.chars().all(|c| c.is_alphabetic() || matches!(c, '\'' | '’' | '-')));
+    }
+    let is_setting = line.split_once(": ").is_some_and(|(name, value)| {
+        let is_label = name.starts_with(|c: char| c.is_ascii_uppercase() || c == '-' || c == '*' || c == '[');
+        is_label && !name.contains(". ") && value.split_whitespace().count() <= 4
+    });
+    let is_frame = ["File \"", "at ", "frame #", "Traceback (", "|", "[pip", "[conda", "~", "/", "@ "]
+        .iter()
+        .any(|start| line.starts_with(start))
+        || line.starts_with('#') && line.contains("0x");
+    let is_statement =
+        ["import ", "from ", "def ", "class ", "return ", "for ", "with "].iter().any(|s| line.starts_with(s))
+            && (words <= 4 || line.ends_with(':'));
+    let reads_as_prose = !in_code && !is_statement && 20 * plain >= 11 * words && plain > 0;
+    if ERROR
+        .find(line.as_bytes())
+        .is_some_and(|found| !reads_as_prose || found.start() < 40 && found.as_bytes() != b"out of memory")
+    {
+        Kind::Error
+    } else if reads_as_prose && !is_setting && !(is_frame && words <= 6) {
+        Kind::Prose
+    } else if line.starts_with("File \"") || line.starts_with("raise ") {
+        Kind::Dump
+    } else if WARNING.is_match(line.as_bytes()) {
+        Kind::Warning
+    } else if is_frame || is_setting || line.starts_with("import ") || line.starts_with("from ") {
+        Kind::Dump
+    } else {
+        Kind::Code
+    }
+}
+
+/// Very short sentences stay with the next, so that "e.g." and "Hi." do not stand alone.
+fn sentences(paragraph: &str) -> impl Iterator<Item = &str> {
+    let mut rest = paragraph;
+    std::iter::from_fn(move || {
+        let mut pairs = rest.as_bytes().windows(2).enumerate().skip(30);
+        let end =
+            pairs.find(|(_, pair)| matches!(pair, [b'.' | b'?' | b'!', b' '])).map_or(rest.len(), |(at, _)| at + 1);
+        let (sentence, after) = rest.split_at(end);
+        rest = after.trim_start();
+        (!sentence.is_empty()).then_some(sentence)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_the_kinds_apart_and_drops_noise() {
+        let post = "My training stops after the first epoch every time. Any idea why?\n<!-- fill\nthis in -->\n\
+                    ### Environment\n- OS: Ubuntu 22.04\n> an earlier remark\n```\nloss = net(x)\n  File \"a.py\", line 3, in f\n\
+                    step 1 failed\nstep 2 failed\nRuntimeError: CUDA error: device-side assert triggered\n```";
+        let kinds: Vec<Kind> = lines(post).iter().map(|line| line.kind).collect();
+        assert_eq!(kinds, [Kind::Prose, Kind::Prose, Kind::Dump, Kind::Code, Kind::Dump, Kind::Warning, Kind::Error]);
+    }
+
+    #[test]
+    fn any_text_gives_slices_of_itself() {
+        let parts = ["```", "\n", "> ", "<!--", "-->", "é", "語", ". ", "Error:", "word ", "**", "\r", "1"];
+        let mut rng = fastrand::Rng::with_seed(7);
+        for _ in 0..300 {
+            let post: String = (0..rng.usize(..400)).map(|_| parts[rng.usize(..parts.len())]).collect();
+            assert!(lines(&post).iter().all(|line| !line.text.is_empty() && post.contains(line.text)));
+        }
+    }
+}

@@ -102,6 +102,10 @@ impl Thread {
         self.labels.as_ref()?.fix
     }
 
+    pub(crate) fn has_labels(&self) -> bool {
+        self.cause().is_some() || self.status().is_some() || self.fix().is_some()
+    }
+
     /// Status is only hard to tell on these threads, so they give its honest figure.
     pub(crate) fn is_complete_with_replies(&self) -> bool {
         self.complete == Some(true) && self.posts.len() > 1

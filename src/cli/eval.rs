@@ -89,7 +89,7 @@ fn print(report: &Report, format: Format) -> anyhow::Result<()> {
 /// Gives the number of threads scored: those with labels.
 fn score(classifier: &Classifier, mut threads: Vec<Thread>, tally: &mut Tally) -> crate::Result<usize> {
     let read = threads.len();
-    threads.retain(|thread| thread.cause().is_some() || thread.status().is_some() || thread.fix().is_some());
+    threads.retain(Thread::has_labels);
     tally.add_unlabelled(read - threads.len());
     tally.add_trained_on(threads.iter().filter(|thread| classifier.was_trained_on(thread)).count());
     let mut questions = Vec::new();

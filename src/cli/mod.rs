@@ -2,8 +2,13 @@
 
 mod convert;
 mod device;
+mod eval;
 mod fetch;
 mod input;
+mod labels;
+mod model;
+mod predict;
+mod train;
 
 use std::process::ExitCode;
 
@@ -22,6 +27,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Name the root cause, the status and the fix post of each thread
+    Predict(predict::Args),
+    /// Learn a model from labelled threads
+    Train(train::Args),
+    /// Score a model on labelled threads
+    Eval(eval::Args),
+    /// Print the label set, with its definitions
+    Labels(labels::Args),
     /// Print any input as thread records, one per line
     Convert(convert::Args),
     /// Get threads from a Discourse forum, GitHub or Stack Exchange, as thread records
@@ -61,6 +74,10 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<Outcome> {
     match command {
+        Command::Predict(args) => predict::run(args),
+        Command::Train(args) => train::run(args),
+        Command::Eval(args) => eval::run(args),
+        Command::Labels(args) => labels::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Fetch(args) => fetch::run(args),
         Command::Completions { shell } => {

@@ -49,7 +49,9 @@ mod cuda_build {
 
     #[test]
     fn says_what_a_mock_driver_answers() {
-        let count = |gpus| format!("int cuInit(int f) {{ return 0; }} int cuDeviceGetCount(int *n) {{ *n = {gpus}; return 0; }}");
+        let count = |gpus| {
+            format!("int cuInit(int f) {{ return 0; }} int cuDeviceGetCount(int *n) {{ *n = {gpus}; return 0; }}")
+        };
         for (source, reason) in [
             ("int cuInit(int flags) { return 803; }".to_owned(), "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"),
             ("int unrelated;".to_owned(), "CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND"),

@@ -1,5 +1,7 @@
 //! Tests that drive the real binary. One test program, so that it links once.
 
+mod device;
+mod eval;
 mod fetch_discourse;
 mod fetch_faults;
 mod fetch_github;

@@ -1,0 +1,121 @@
+//! A model that is ready to predict.
+
+mod engine;
+mod stream;
+mod verdicts;
+
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use self::engine::Engine;
+pub(crate) use self::verdicts::excerpt;
+use crate::lexical::{Ngrams, features};
+use crate::model::config::LabelSets;
+use crate::model::{Model, Tasks};
+use crate::text::input::Input;
+use crate::text::prepare::{Prepared, prepare};
+use crate::{Device, Prediction, Result, Thread, label_set};
+
+/// Names the root cause, the status and the fix post of threads. Load it once; it can be shared between threads.
+pub struct Classifier {
+    model: Model,
+    engine: Engine,
+    /// Whether its causes are the built-in ones, so that it is known what text it is for.
+    has_builtin_causes: bool,
+}
+
+/// A thread's scores before calibration.
+#[derive(Clone)]
+pub(crate) struct Scores {
+    pub(crate) network: Tasks<Vec<f32>>,
+    pub(crate) lexical: Tasks<Vec<f32>>,
+    /// The posts that the fix scores stand for.
+    pub(crate) posts: Vec<usize>,
+    pub(crate) question: Vec<f32>,
+}
+
+impl Classifier {
+    /// The model that is built into the library, on [`Device::Auto`].
+    pub fn builtin() -> Result<Self> {
+        Self::open(None, Device::Auto)
+    }
+
+    /// The model in a folder that `threadcause train` wrote, on [`Device::Auto`].
+    pub fn load(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::open(Some(folder.as_ref()), Device::Auto)
+    }
+
+    /// The model in `folder`, or the built-in one, on the given device.
+    pub fn open(folder: Option<&Path>, device: Device) -> Result<Self> {
+        Self::new(folder.map_or_else(Model::builtin, Model::load)?, &device.open()?)
+    }
+
+    pub(crate) fn new(model: Model, device: &candle_core::Device) -> Result<Self> {
+        let causes = &model.config.labels.cause;
+        let has_builtin_causes = !causes.is_empty() && causes.iter().all(|name| label_set::find(name).is_some());
+        Ok(Self { engine: Engine::new(&model, device)?, model, has_builtin_causes })
+    }
+
+    /// The prediction for one thread. It fails only if the device does.
+    pub fn predict(&self, thread: &Thread) -> Result<Prediction> {
+        Ok(self.predict_all(std::slice::from_ref(thread))?.remove(0))
+    }
+
+    /// The predictions for several threads, in their order, using all cores or the GPU.
+    pub fn predict_all(&self, threads: &[Thread]) -> Result<Vec<Prediction>> {
+        let scores = self.score_all(threads)?;
+        Ok(threads.par_iter().zip(scores).map(|(thread, scores)| self.prediction(thread, scores)).collect())
+    }
+
+    pub(crate) fn score_all(&self, threads: &[Thread]) -> Result<Vec<Scores>> {
+        let Model { config, tokenizer, weights, lexical, .. } = &self.model;
+        let prepared: Vec<Prepared> =
+            threads.par_iter().map(|thread| prepare(thread, &config.text.budget, tokenizer)).collect();
+        let inputs: Vec<Input> = prepared.iter().map(|thread| Input::new(thread, tokenizer)).collect();
+        let outputs = self.engine.run(weights, &inputs)?;
+        let scores = threads.par_iter().zip(prepared).zip(outputs).map(|((thread, prepared), output)| {
+            let posts: Vec<usize> = prepared.posts.iter().map(|post| post.index).collect();
+            let for_fix = |ngrams: &Ngrams| {
+                features::for_fix(thread, posts.iter().copied()).iter().flat_map(|post| ngrams.scores(post)).collect()
+            };
+            let lexical = [
+                lexical.cause.as_ref().map(|ngrams| ngrams.scores(&features::for_cause(thread))),
+                lexical.status.as_ref().map(|ngrams| ngrams.scores(&features::for_status(thread))),
+                lexical.fix.as_ref().map(for_fix),
+            ];
+            Scores {
+                network: output.logits,
+                lexical: lexical.map(Option::unwrap_or_default).into(),
+                posts,
+                question: output.question,
+            }
+        });
+        Ok(scores.collect())
+    }
+
+    pub(crate) fn was_trained_on(&self, thread: &Thread) -> bool {
+        self.model.was_trained_on(thread)
+    }
+
+    pub(crate) fn labels(&self) -> &LabelSets {
+        &self.model.config.labels
+    }
+
+    pub(crate) fn model(&self) -> &Model {
+        &self.model
+    }
+
+    pub(crate) fn into_model(self) -> Model {
+        self.model
+    }
+
+    pub(crate) fn set_calibration(&mut self, calibration: Tasks<crate::model::config::Calibration>) {
+        self.model.config.calibration = calibration;
+    }
+
+    /// How many threads are best given to one call.
+    pub(crate) fn batch_size(&self) -> usize {
+        self.engine.batch_size()
+    }
+}

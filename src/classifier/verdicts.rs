@@ -1,0 +1,76 @@
+//! From scores to a prediction.
+
+use super::{Classifier, Scores};
+use crate::model::config::Calibration;
+use crate::ops::math::{argmax, normalise, softmax};
+use crate::prediction::{RESOLVED, UNRESOLVED};
+use crate::text::lines::prefix;
+use crate::text::scope;
+use crate::{Fix, Prediction, Thread, Verdict};
+
+const EXCERPT_LINES: usize = 4;
+const EXCERPT_BYTES: usize = 320;
+
+impl Classifier {
+    pub(crate) fn prediction(&self, thread: &Thread, scores: Scores) -> Prediction {
+        let (labels, calibration) = (self.labels(), &self.model.config.calibration);
+        let Scores { network, lexical, posts, mut question } = scores;
+        let objection = if self.has_builtin_causes { scope::objection(thread) } else { None };
+        let verdict = |names: &[String], calibration: &Calibration, logits, lexical| {
+            let shares = softmax(&calibration.blend(logits, lexical));
+            let mut scores: Vec<(String, f32)> = names.iter().cloned().zip(shares).collect();
+            scores.sort_by(|a, b| b.1.total_cmp(&a.1));
+            scores.iter_mut().for_each(|(_, share)| *share = rounded(*share));
+            let (label, confidence) = scores.first()?.clone();
+            let confident = confidence >= calibration.threshold && objection.is_none();
+            Some(Verdict { label, confidence, confident, scores })
+        };
+        let status = verdict(&labels.status, &calibration.status, &network.status, &lexical.status);
+        let status_is = |label| status.as_ref().is_some_and(|status| status.label == label);
+        let fix = (labels.fix && !status_is(UNRESOLVED) && !thread.posts.is_empty()).then(|| {
+            let shares = softmax(&calibration.fix.blend(&network.fix, &lexical.fix));
+            let best = argmax(&shares);
+            let excerpt = excerpt(&thread.posts[posts[best]].text);
+            Fix { post: thread.post_number(posts[best]), confidence: rounded(shares[best]), excerpt }
+        });
+        normalise(&mut question);
+        Prediction {
+            id: thread.id.clone(),
+            site: thread.site.clone(),
+            title: thread.title.clone(),
+            url: thread.url.clone(),
+            posts: thread.posts.len(),
+            resolved: status_is(RESOLVED) || thread.accepted_post.is_some(),
+            accepted_post: thread.accepted_post,
+            cause: verdict(&labels.cause, &calibration.cause, &network.cause, &lexical.cause),
+            status,
+            fix,
+            similar: Vec::new(),
+            warnings: thread.warnings.iter().cloned().chain(objection.map(String::from)).collect(),
+            evidence: None,
+            vector: question,
+        }
+    }
+}
+
+/// Further digits are noise, and would double the size of the output.
+fn rounded(share: f32) -> f32 {
+    (share * 1e6).round() / 1e6
+}
+
+/// A post's opening lines, without what it quotes.
+pub(crate) fn excerpt(post: &str) -> String {
+    let is_content = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with("```");
+    let is_quote = |line: &&str| line.starts_with('>') && !line.starts_with(">>>");
+    let all_quoted = post.lines().filter(is_content).all(|line| is_quote(&line));
+    let mut lines = post.lines().filter(is_content).filter(|line| all_quoted || !is_quote(line));
+    let opening = lines.by_ref().take(EXCERPT_LINES).map(str::trim_end).collect::<Vec<_>>().join("\n");
+    let kept = prefix(&opening, EXCERPT_BYTES);
+    if kept.len() < opening.len() {
+        format!("{} …", kept.rsplit_once(' ').map_or(kept, |(whole_words, _)| whole_words))
+    } else if lines.next().is_some() {
+        opening + " …"
+    } else {
+        opening
+    }
+}

@@ -1,0 +1,117 @@
+//! `threadcause train`: learns a model from labelled threads.
+
+use std::path::PathBuf;
+
+use super::device::DeviceArgs;
+use super::input::InputArgs;
+use super::{Outcome, WrongCall};
+use crate::train::{self, Checkpoint, Data, Job, Recipe};
+use crate::{Thread, label_file, terminal};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  threadcause train
+  threadcause train --data tickets.csv --out tickets-model
+  threadcause train --data forum.jsonl --init sentence-transformers/all-MiniLM-L6-v2 --device cuda
+  threadcause train --out tickets-model --resume")]
+pub(super) struct Args {
+    /// Labelled threads to learn from [default: the starter corpus]
+    #[arg(long, num_args = 1.., value_name = "PATH")]
+    data: Vec<PathBuf>,
+    /// Labelled threads for choosing the epoch and for calibration [default: a tenth of the data]
+    #[arg(long, num_args = 1.., value_name = "PATH")]
+    dev: Vec<PathBuf>,
+    /// Label files, joined by link or id to the threads that have no labels
+    #[arg(long, num_args = 1.., value_name = "FILE")]
+    labels: Vec<PathBuf>,
+    /// The folder for the model, its metrics and its checkpoint
+    #[arg(long, value_name = "DIR", default_value = "threadcause-model")]
+    out: PathBuf,
+    /// What to start from: builtin, scratch, a model folder, or a BERT-style model on the Hugging Face hub [default: builtin]
+    #[arg(long, value_name = "builtin|scratch|DIR|HUB_ID")]
+    init: Option<String>,
+    /// Keep a whole site out of training, and score it
+    #[arg(long, value_name = "site=NAME", value_parser = site)]
+    hold_out: Vec<String>,
+    /// A TOML file of settings; flags override it
+    #[arg(long, value_name = "FILE")]
+    recipe: Option<PathBuf>,
+    /// Passes over the data [default: scaled to its size]
+    #[arg(long, value_name = "N")]
+    epochs: Option<usize>,
+    /// Sets the initial weights, the order and the dropout [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Go on from the checkpoint in --out, with the data and settings stored there
+    #[arg(long)]
+    resume: bool,
+    /// Replace a model or checkpoint in --out
+    #[arg(long)]
+    overwrite: bool,
+    #[command(flatten)]
+    device: DeviceArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+fn site(value: &str) -> Result<String, &'static str> {
+    let name = value.strip_prefix("site=").filter(|name| !name.is_empty());
+    name.map(String::from).ok_or("write it as site=NAME, such as site=discuss.pytorch.org")
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
+    let device = args.device.choose()?.open()?;
+    let mut outcome = Outcome::Done;
+    let checkpoint = Checkpoint::in_folder(&args.out)?;
+    let (job, progress) = if args.resume && checkpoint.exists() {
+        let (job, progress) = checkpoint.load()?;
+        args.check_same_run(&job.recipe)?;
+        (job, Some(progress))
+    } else {
+        checkpoint.make_way(args.overwrite)?;
+        if args.resume && args.data.is_empty() && args.recipe.is_none() && !checkpoint.was_started() {
+            anyhow::bail!(
+                "{}: there is no checkpoint to resume; check --out, or leave out --resume",
+                args.out.display()
+            );
+        } else if args.resume {
+            terminal::note("There is no checkpoint yet, so training starts from the beginning.");
+        }
+        (args.job(&mut outcome)?, None)
+    };
+    train::run(job, progress, checkpoint, &device)?;
+    terminal::note(format_args!("Saved the model. Use it with: threadcause predict --model {}", args.out.display()));
+    Ok(outcome)
+}
+
+impl Args {
+    fn job(&self, outcome: &mut Outcome) -> anyhow::Result<Job> {
+        let mut recipe = self.recipe.as_deref().map(Recipe::read).transpose()?.unwrap_or_default();
+        recipe.init = self.init.clone().unwrap_or(recipe.init);
+        recipe.epochs = self.epochs.or(recipe.epochs);
+        recipe.seed = self.seed.unwrap_or(recipe.seed);
+        let entries = self.labels.iter().map(|path| label_file::read(path)).collect::<Result<Vec<_>, _>>()?.concat();
+        let mut read = |paths: &[PathBuf]| {
+            let mut input = self.input.open(paths);
+            let threads: Vec<Thread> = train::labelled(&mut input, &entries);
+            if input.outcome() != Outcome::Done {
+                *outcome = input.outcome();
+            }
+            threads
+        };
+        let threads = if self.data.is_empty() { train::starter_corpus() } else { read(&self.data) };
+        let dev = (!self.dev.is_empty()).then(|| read(&self.dev));
+        Ok(Job::plan(recipe, Data::split(threads, dev, &self.hold_out)?)?)
+    }
+
+    fn check_same_run(&self, stored: &Recipe) -> anyhow::Result<()> {
+        if self.epochs.is_some_and(|epochs| Some(epochs) != stored.epochs)
+            || self.seed.is_some_and(|seed| seed != stored.seed)
+        {
+            let (epochs, seed) = (stored.epochs.unwrap_or_default(), stored.seed);
+            let problem = format!("the checkpoint is of a run with --epochs {epochs} --seed {seed}");
+            return Err(WrongCall(format!("{problem}; resume with those, or start anew with --overwrite")).into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! `config.json`: all that a model is, apart from its weights and its tokenizer.
+
+use serde::{Deserialize, Serialize};
+
+use super::Tasks;
+use crate::text::prepare::Budget;
+
+/// The version of model folders that this program writes, and the newest that it reads.
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Config {
+    pub format: u32,
+    pub architecture: Architecture,
+    pub labels: LabelSets,
+    pub calibration: Tasks<Calibration>,
+    pub text: Text,
+    /// How it was trained, for the record.
+    pub recipe: serde_json::Value,
+    /// Hashes of the other two files, by name, which show a damaged or mixed-up folder.
+    #[serde(default)]
+    pub files: std::collections::BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Architecture {
+    pub vocabulary: usize,
+    pub positions: usize,
+    pub width: usize,
+    pub epsilon: f32,
+    /// Reads the tokens of one post.
+    pub encoder: StackShape,
+    /// Reads the posts of one thread.
+    pub reader: StackShape,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StackShape {
+    pub layers: usize,
+    pub heads: usize,
+    pub inner_width: usize,
+}
+
+/// A task that the model lacks has no labels.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LabelSets {
+    pub cause: Vec<String>,
+    pub status: Vec<String>,
+    pub fix: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Text {
+    pub version: u32,
+    pub budget: Budget,
+}
+
+/// A task's probabilities are the softmax of `network * logits + lexical * scores + bias`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Calibration {
+    pub network: f32,
+    pub lexical: f32,
+    /// For each label, or empty.
+    pub bias: Vec<f32>,
+    /// The least probability that counts as `confident`.
+    pub threshold: f32,
+}
+
+impl Default for Calibration {
+    fn default() -> Self {
+        Self { network: 0.7, lexical: 1.5, bias: Vec::new(), threshold: 0.9 }
+    }
+}
+
+impl Calibration {
+    pub(crate) fn blend(&self, logits: &[f32], lexical: &[f32]) -> Vec<f32> {
+        let or_zero = |values: &[f32], index: usize| values.get(index).copied().unwrap_or(0.0);
+        let blend = |i| self.network * logits[i] + self.lexical * or_zero(lexical, i) + or_zero(&self.bias, i);
+        (0..logits.len()).map(blend).collect()
+    }
+}
+
+impl Config {
+    /// Says what is impossible about a configuration that came from a file.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let Architecture { vocabulary, positions, width, epsilon, encoder, reader } = self.architecture;
+        let fits = |stack: StackShape| {
+            stack.layers <= 64
+                && stack.heads > 0
+                && width % stack.heads == 0
+                && (1..=1 << 16).contains(&stack.inner_width)
+        };
+        if !(1..=1 << 14).contains(&width)
+            || !(1..=1 << 22).contains(&vocabulary)
+            || !fits(encoder)
+            || !fits(reader)
+            || epsilon <= 0.0
+        {
+            return Err("the network's sizes do not fit together (the width must be a multiple of the heads)".into());
+        }
+        let budget = &self.text.budget;
+        if budget.positions() > positions || positions > 1 << 14 {
+            return Err(format!(
+                "the token budget needs {} positions, and the encoder has {positions}",
+                budget.positions()
+            ));
+        }
+        if [budget.replies_base, budget.replies_each, budget.most_replies].iter().any(|&size| size > 1 << 14) {
+            return Err("the token budget is too large".into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,168 @@
+//! Model folders, and the model that is built into the program.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use safetensors::Dtype;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::config::{Config, FORMAT};
+use super::layout::Layout;
+use super::matrix::Matrix;
+use super::tensor_file::{Reader, Writer};
+use super::{Model, Tasks};
+use crate::files::{write_atomically, write_atomically_with};
+use crate::lexical::Ngrams;
+use crate::text::tokenizer::Tokenizer;
+use crate::{Error, Result, text};
+
+pub(crate) const CONFIG: &str = "config.json";
+pub(crate) const TOKENIZER: &str = "tokenizer.json";
+pub(crate) const WEIGHTS: &str = "model.safetensors";
+
+static BUILTIN_WEIGHTS: &[u8] = include_bytes!("../../models/builtin/model.safetensors");
+
+impl Model {
+    pub(crate) fn builtin() -> Result<Self> {
+        let name = Path::new("the built-in model");
+        let config = parse_config(name, include_bytes!("../../models/builtin/config.json"))?;
+        let tokenizer = include_str!("../../models/builtin/tokenizer.json").into();
+        Self::assemble(name, config, tokenizer, Reader::in_place(BUILTIN_WEIGHTS))
+    }
+
+    pub(crate) fn load(folder: &Path) -> Result<Self> {
+        if !folder.join(CONFIG).is_file() {
+            let problem = if folder.exists() {
+                format!("is no model folder: it has no {CONFIG}")
+            } else {
+                "no such folder".into()
+            };
+            return Err(Error::model(
+                folder.display(),
+                format!("{problem}; give a folder that `threadcause train` wrote"),
+            ));
+        }
+        let read = |name| std::fs::read(folder.join(name)).map_err(|error| damaged(folder, name, error));
+        let config = parse_config(folder, &read(CONFIG)?)?;
+        let checked = |name| match (read(name)?, config.files.get(name)) {
+            (bytes, Some(hash)) if *hash != hex(xxh3_64(&bytes)) => Err(damaged(
+                folder,
+                name,
+                format!("it is cut off, changed, or not the one that {CONFIG} was written with"),
+            )),
+            (bytes, _) => Ok(bytes),
+        };
+        let (tokenizer, weights) = (String::from_utf8_lossy(&checked(TOKENIZER)?).into_owned(), checked(WEIGHTS)?);
+        Self::assemble(folder, config, tokenizer, Reader::new(&weights))
+    }
+
+    fn assemble(folder: &Path, config: Config, tokenizer: String, file: Result<Reader, String>) -> Result<Self> {
+        let tokenizer = Tokenizer::from_json(tokenizer).map_err(|problem| damaged(folder, TOKENIZER, problem))?;
+        if tokenizer.size() > config.architecture.vocabulary {
+            return Err(damaged(folder, TOKENIZER, "it has more tokens than the network"));
+        }
+        let read = |file: Reader| {
+            let slots = config.layout().slots;
+            let weights = slots.iter().map(|slot| {
+                let matrix = file.matrix(&slot.name, slot.rows, slot.columns)?;
+                Ok(if slot.may_be_int8() { matrix } else { matrix.widened() })
+            });
+            let outputs = [config.labels.cause.len(), config.labels.status.len(), 1];
+            let [cause, status, fix] =
+                [0, 1, 2].map(|task| read_ngrams(&file, Tasks::<()>::NAMES[task], outputs[task]));
+            Ok(Self {
+                weights: weights.collect::<Result<_, String>>()?,
+                lexical: [cause?, status?, fix?].into(),
+                trained_on: file.values("trained_on", Dtype::U64)?,
+                tokenizer: Arc::new(tokenizer),
+                config,
+            })
+        };
+        file.and_then(read).map_err(|problem: String| damaged(folder, WEIGHTS, problem))
+    }
+
+    /// The configuration is written last, so a folder that has a new one is whole.
+    pub(crate) fn save(&self, folder: &Path) -> Result<()> {
+        let mut writer = Writer::default();
+        for (slot, matrix) in self.config.layout().slots.iter().zip(&self.weights) {
+            writer.matrix(&slot.name, matrix);
+        }
+        for (task, ngrams) in Tasks::<()>::NAMES.into_iter().zip(self.lexical.each()) {
+            let Some(ngrams) = ngrams else { continue };
+            writer.values(&format!("lexical.{task}.keys"), Dtype::U32, &[ngrams.keys.len()], &ngrams.keys);
+            writer.matrix(&format!("lexical.{task}.rarity"), &ngrams.rarity);
+            writer.matrix(&format!("lexical.{task}.weights"), &ngrams.weights);
+        }
+        writer.values("trained_on", Dtype::U64, &[self.trained_on.len()], &self.trained_on);
+        let mut hash = 0;
+        write_atomically_with(&folder.join(WEIGHTS), |file| writer.write(file).map(|written| hash = written))?;
+        let tokenizer = self.tokenizer.json().as_bytes();
+        write_atomically(&folder.join(TOKENIZER), tokenizer)?;
+        let files = [(WEIGHTS.into(), hex(hash)), (TOKENIZER.into(), hex(xxh3_64(tokenizer)))].into();
+        let config = Config { files, ..self.config.clone() };
+        write_atomically_with(&folder.join(CONFIG), |file| {
+            serde_json::to_writer_pretty(&mut *file, &config)?;
+            writeln!(file)
+        })
+    }
+
+    /// A quarter of the size: the large matrices as int8.
+    pub(crate) fn compacted(mut self) -> Self {
+        let slots = self.config.layout().slots;
+        let narrow = |(matrix, slot): (Matrix, &super::layout::Slot)| {
+            if slot.may_be_int8() { matrix.narrowed() } else { matrix }
+        };
+        self.weights = self.weights.into_iter().zip(&slots).map(narrow).collect();
+        for task in [&mut self.lexical.cause, &mut self.lexical.status, &mut self.lexical.fix] {
+            *task = task.take().map(|Ngrams { keys, rarity, weights }| {
+                // A scale for each row saves nothing on short rows.
+                let weights = if weights.columns > 2 { weights.narrowed() } else { weights };
+                Ngrams { keys, rarity: rarity.narrowed(), weights }
+            });
+        }
+        self
+    }
+}
+
+impl Config {
+    pub(crate) fn layout(&self) -> Layout {
+        Layout::new(&self.architecture, &self.labels, 0)
+    }
+}
+
+fn read_ngrams(file: &Reader, task: &str, outputs: usize) -> Result<Option<Ngrams>, String> {
+    if !file.has(&format!("lexical.{task}.keys")) {
+        return Ok(None);
+    }
+    let keys: Vec<u32> = file.values(&format!("lexical.{task}.keys"), Dtype::U32)?;
+    let rarity = file.matrix(&format!("lexical.{task}.rarity"), 1, keys.len())?;
+    Ok(Some(Ngrams { weights: file.matrix(&format!("lexical.{task}.weights"), keys.len(), outputs)?, rarity, keys }))
+}
+
+fn parse_config(folder: &Path, bytes: &[u8]) -> Result<Config> {
+    let refuse = |problem: &str| Err(Error::model(folder.display(), problem));
+    let value: serde_json::Value = serde_json::from_slice(bytes).map_err(|error| damaged(folder, CONFIG, error))?;
+    let Some(format) = value["format"].as_u64() else {
+        return refuse(
+            "is no threadcause model; to start from a pretrained encoder, give it to `threadcause train --init`",
+        );
+    };
+    if format > FORMAT.into() || value["text"]["version"].as_u64().is_some_and(|version| version > text::VERSION.into())
+    {
+        return refuse(&format!("was written by a newer release (format {format}); upgrade threadcause to use it"));
+    }
+    let config: Config = serde_json::from_value(value).map_err(|error| damaged(folder, CONFIG, error))?;
+    config.check().map_err(|problem| damaged(folder, CONFIG, problem))?;
+    Ok(config)
+}
+
+fn damaged(folder: &Path, file: &str, problem: impl std::fmt::Display) -> Error {
+    Error::model(
+        folder.join(file).display(),
+        format!("damaged: {problem}; copy the model folder again, or train it anew"),
+    )
+}
+
+fn hex(hash: u64) -> String {
+    format!("{hash:016x}")
+}

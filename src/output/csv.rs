@@ -1,0 +1,43 @@
+//! Predictions as CSV rows. New columns go at the end.
+
+use std::io;
+
+use crate::{Prediction, Verdict, terminal};
+
+const COLUMNS: &str = "id,site,title,url,posts,resolved,accepted_post,cause,cause_confidence,cause_confident,status,\
+                       status_confidence,status_confident,fix_post,fix_confidence,fix_excerpt,similar,warnings";
+
+pub(super) fn header() -> io::Result<Vec<u8>> {
+    record(COLUMNS.split(',').map(String::from))
+}
+
+pub(super) fn row(prediction: &Prediction) -> io::Result<Vec<u8>> {
+    let Prediction {
+        id, site, title, url, posts, resolved, accepted_post, cause, status, fix, similar, warnings, ..
+    } = prediction;
+    let verdict = |verdict: &Option<Verdict>| {
+        verdict
+            .as_ref()
+            .map(|v| [v.label.clone(), v.confidence.to_string(), v.confident.to_string()])
+            .unwrap_or_default()
+    };
+    let thread = [id.clone(), site.clone().unwrap_or_default(), title.clone(), url.clone().unwrap_or_default()];
+    let marks =
+        [posts.to_string(), resolved.to_string(), accepted_post.map(|post| post.to_string()).unwrap_or_default()];
+    let fix = fix.as_ref().map(|fix| [fix.post.to_string(), fix.confidence.to_string(), fix.excerpt.clone()]);
+    let links: Vec<&str> = similar.iter().map(|other| other.url.as_deref().unwrap_or(&other.id)).collect();
+    let verdicts = [marks, verdict(cause), verdict(status), fix.unwrap_or_default()];
+    record(thread.into_iter().chain(verdicts.into_iter().flatten()).chain([links.join(" "), warnings.join("; ")]))
+}
+
+fn record(cells: impl Iterator<Item = String>) -> io::Result<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(cells.map(|cell| inert(&cell)))?;
+    writer.into_inner().map_err(|error| error.into_error())
+}
+
+/// A spreadsheet would run a cell that starts like a formula.
+fn inert(cell: &str) -> String {
+    let cell = terminal::plain(cell);
+    if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
+}

@@ -1,0 +1,88 @@
+//! A prediction for a person to read.
+
+use crate::classifier::excerpt;
+use crate::text::lines::prefix;
+use crate::{Prediction, Thread, Verdict, label_set, terminal};
+
+const MARGIN: usize = 10;
+
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    /// Further lines are indented, so that no text can pose as a heading or as another thread.
+    fn entry(&mut self, heading: &str, text: &str) {
+        for (index, line) in text.lines().enumerate() {
+            self.0 += &format!("  {:MARGIN$}{line}\n", if index == 0 { heading } else { "" });
+        }
+    }
+
+    fn quote(&mut self, text: &str) {
+        text.lines().for_each(|line| self.entry("", &format!("│ {line}")));
+    }
+
+    fn verdict(&mut self, heading: &str, verdict: &Verdict) {
+        let (label, sure) = (&verdict.label, percent(verdict.confidence));
+        let guess = match label_set::find(label) {
+            Some(known) => format!("{} ({label}, {sure})", known.summary),
+            None => format!("{label} ({sure})"),
+        };
+        if verdict.confident {
+            return self.entry(heading, &guess);
+        }
+        self.entry(heading, &format!("Unsure. Best guess: {guess}"));
+        let others: Vec<String> = verdict
+            .scores
+            .iter()
+            .skip(1)
+            .take(2)
+            .map(|(label, share)| format!("{label} {}", percent(*share)))
+            .collect();
+        self.entry("", &format!("Runners-up: {}", others.join(", ")));
+    }
+}
+
+pub(super) fn render(thread: &Thread, prediction: &Prediction) -> String {
+    let bottom_line = match (prediction.resolved, &prediction.status) {
+        (true, _) => "RESOLVED  ",
+        (false, Some(_)) => "NOT RESOLVED  ",
+        (false, None) => "",
+    };
+    let name = if prediction.title.trim().is_empty() { &prediction.id } else { &prediction.title };
+    let mut page = Page(format!("{bottom_line}{}\n", one_line(name)));
+    page.entry("Link", &one_line(prediction.url.as_deref().unwrap_or_default()));
+    if let Some(cause) = &prediction.cause {
+        page.verdict("Cause", cause);
+    }
+    if let Some(status) = &prediction.status {
+        page.verdict("Status", status);
+    }
+    let is_accepted = |post| prediction.accepted_post == Some(post);
+    if let Some(fix) = &prediction.fix {
+        let mark = if is_accepted(fix.post) { ", accepted on the site" } else { "" };
+        page.entry("Fix", &format!("Post {} ({}){mark}", fix.post, percent(fix.confidence)));
+        page.quote(&fix.excerpt);
+    }
+    if let Some(post) =
+        prediction.accepted_post.filter(|_| !prediction.fix.as_ref().is_some_and(|fix| is_accepted(fix.post)))
+    {
+        page.entry("Accepted", &format!("Post {post}, by the site's own mark"));
+        page.quote(&thread.post_index(post).map(|index| excerpt(&thread.posts[index].text)).unwrap_or_default());
+    }
+    if let Some(known) = prediction.cause.as_ref().and_then(|cause| label_set::find(&cause.label)) {
+        page.entry("Try", &known.things_to_try.iter().map(|thing| format!("- {thing}\n")).collect::<String>());
+    }
+    for warning in &prediction.warnings {
+        page.entry("Warning", warning);
+    }
+    terminal::plain(&page.0)
+}
+
+fn one_line(text: &str) -> String {
+    prefix(text, 400).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Never 100%, which no model can promise.
+fn percent(share: f32) -> String {
+    format!("{:.0}%", (100.0 * share).min(99.0))
+}

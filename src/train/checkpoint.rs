@@ -1,0 +1,197 @@
+//! A run's output folder, and the checkpoint in it: the job, written once, and the state, replaced as training goes.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use safetensors::Dtype;
+use serde::{Deserialize, Serialize};
+
+use super::data::Data;
+use super::job::Job;
+use super::learner::State;
+use crate::files::{PARTIAL_PREFIX, write_atomically, write_atomically_with};
+use crate::model::Model;
+use crate::model::layout::Layout;
+use crate::model::matrix::Matrix;
+use crate::model::store::{CONFIG, TOKENIZER, WEIGHTS};
+use crate::model::tensor_file::{Reader, Writer};
+use crate::{Error, Result, Thread};
+
+const FORMAT: u64 = 1;
+const STATE: &str = "state.safetensors";
+const THREAD_FILES: [&str; 4] = ["train.jsonl", "dev.jsonl", "held-out.jsonl", "rehearsal.jsonl"];
+
+/// How far a run has come.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Position {
+    pub(super) step: usize,
+    /// Summed over the steps of the present epoch.
+    pub(super) epoch_loss: f32,
+    pub(super) best_loss: Option<f32>,
+    pub(super) best_epoch: usize,
+    /// The lines of the metrics file.
+    pub(super) metrics: Vec<serde_json::Value>,
+    pub(super) note_words: usize,
+}
+
+pub(crate) struct Saved {
+    pub(super) position: Position,
+    pub(super) state: State,
+    /// The best epoch's weights, or none.
+    pub(super) best: Vec<Matrix>,
+}
+
+pub(crate) struct Checkpoint {
+    pub(super) out: PathBuf,
+    folder: PathBuf,
+    has_job: bool,
+    lock: Option<File>,
+}
+
+impl Checkpoint {
+    pub(crate) fn in_folder(out: &Path) -> Result<Self> {
+        if out.exists() && !out.is_dir() {
+            return Err(Error::model(out.display(), "is a file; give --out a folder"));
+        }
+        Ok(Self { out: out.into(), folder: out.join("checkpoint"), has_job: false, lock: None })
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.folder.join(STATE).is_file()
+    }
+
+    /// Whether a run began here, even if it ended before its first checkpoint.
+    pub(crate) fn was_started(&self) -> bool {
+        self.folder.is_dir()
+    }
+
+    /// Refuses to start over a model or a checkpoint, unless asked to.
+    pub(crate) fn make_way(&self, overwrite: bool) -> Result<()> {
+        let problem = if self.exists() {
+            "holds an unfinished run; go on with --resume, or start anew with --overwrite"
+        } else if [CONFIG, TOKENIZER, WEIGHTS].iter().any(|name| self.out.join(name).exists()) {
+            "already holds a model; choose another folder with --out, or replace it with --overwrite"
+        } else {
+            return Ok(());
+        };
+        if overwrite { Ok(()) } else { Err(Error::model(self.out.display(), problem)) }
+    }
+
+    /// Takes the folder for this run, so that one which cannot be written shows before any training.
+    pub(super) fn begin(&mut self, resumed: bool) -> Result<()> {
+        std::fs::create_dir_all(&self.folder).map_err(|cause| Error::io(&self.folder, cause))?;
+        let lock = File::create(self.folder.join("lock")).map_err(|cause| Error::io(&self.folder, cause))?;
+        if let Err(std::fs::TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(Error::model(
+                self.out.display(),
+                "another run is training here; wait for it, or choose another --out",
+            ));
+        }
+        (self.lock, self.has_job) = (Some(lock), resumed);
+        let entries = [&self.out, &self.folder].into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let partial = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX));
+        let stale = (!resumed && self.exists()).then(|| self.folder.join(STATE));
+        partial
+            .map(|entry| entry.path())
+            .chain(stale)
+            .try_for_each(|path| std::fs::remove_file(&path).map_err(|cause| Error::io(path, cause)))
+    }
+
+    pub(super) fn save(
+        &mut self,
+        job: &Job,
+        layout: &Layout,
+        position: &Position,
+        state: &State,
+        best: &[Matrix],
+    ) -> Result<()> {
+        if !self.has_job {
+            job.start.save(&self.folder.join("start"))?;
+            let Data { train, dev, held_out, rehearsal } = &job.data;
+            for (name, threads) in THREAD_FILES.into_iter().zip([train, dev, held_out, rehearsal]) {
+                write_atomically_with(&self.folder.join(name), |file| write_lines(file, threads))?;
+            }
+            self.has_job = true;
+        }
+        let run = serde_json::json!({"format": FORMAT, "recipe": job.recipe, "position": position}).to_string();
+        let mut writer = Writer::default();
+        writer.values("run", Dtype::U8, &[run.len()], run.as_bytes());
+        for (part, matrices) in
+            [("weights", &state.weights[..]), ("first", &state.first), ("second", &state.second), ("best", best)]
+        {
+            layout
+                .slots
+                .iter()
+                .zip(matrices)
+                .for_each(|(slot, matrix)| writer.matrix(&format!("{part}/{}", slot.name), matrix));
+        }
+        write_atomically_with(&self.folder.join(STATE), |file| writer.write(file).map(drop))
+    }
+
+    pub(crate) fn load(&self) -> Result<(Job, Saved)> {
+        let damaged = |name: &str, problem: String| {
+            Error::model(self.folder.join(name).display(), format!("damaged: {problem}; start anew with --overwrite"))
+        };
+        let read = |name: &str| std::fs::read(self.folder.join(name)).map_err(|error| damaged(name, error.to_string()));
+        let in_state = |problem: String| damaged(STATE, problem);
+        let unparsed = |error: serde_json::Error| damaged(STATE, error.to_string());
+        let bytes = read(STATE)?;
+        let file = Reader::new(&bytes).map_err(in_state)?;
+        let mut run: serde_json::Value =
+            serde_json::from_slice(&file.values("run", Dtype::U8).map_err(in_state)?).map_err(unparsed)?;
+        if run["format"].as_u64().ok_or_else(|| in_state("it names no format".into()))? > FORMAT {
+            return Err(Error::model(
+                self.folder.display(),
+                "was written by a newer release; upgrade threadcause to resume it",
+            ));
+        }
+        let recipe: super::Recipe = serde_json::from_value(run["recipe"].take()).map_err(unparsed)?;
+        recipe.check().map_err(in_state)?;
+        let position: Position = serde_json::from_value(run["position"].take()).map_err(unparsed)?;
+        let start = Model::load(&self.folder.join("start"))?;
+        let slots = Layout::new(&start.config.architecture, &start.config.labels, position.note_words).slots;
+        let part = |part: &str, count: usize| {
+            let matrix = |slot: &crate::model::layout::Slot| {
+                file.matrix(&format!("{part}/{}", slot.name), slot.rows, slot.columns)
+            };
+            slots
+                .iter()
+                .take(count)
+                .map(|slot| matrix(slot).map(Matrix::widened).map_err(in_state))
+                .collect::<Result<Vec<_>>>()
+        };
+        let [weights, first, second] = ["weights", "first", "second"].map(|name| part(name, slots.len()));
+        let best = part("best", if position.best_epoch > 0 { start.weights.len() } else { 0 })?;
+        let [train, dev, held_out, rehearsal] = THREAD_FILES.map(|name| {
+            let bytes = read(name)?;
+            let threads = serde_json::Deserializer::from_slice(&bytes).into_iter::<Thread>();
+            threads.collect::<Result<Vec<_>, _>>().map_err(|error| damaged(name, error.to_string()))
+        });
+        let data = Data { train: train?, dev: dev?, held_out: held_out?, rehearsal: rehearsal? };
+        Ok((
+            Job { recipe, data, start },
+            Saved { position, state: State { weights: weights?, first: first?, second: second? }, best },
+        ))
+    }
+
+    pub(super) fn write_metrics(&self, lines: &[serde_json::Value]) -> Result<()> {
+        let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
+        write_atomically(&self.out.join("metrics.jsonl"), text.as_bytes())
+    }
+
+    /// Removes only what a run writes, in case the folder holds other things too.
+    pub(super) fn remove(mut self) {
+        self.lock = None;
+        let start = self.folder.join("start");
+        let files = [STATE, "lock"].into_iter().chain(THREAD_FILES).map(|name| self.folder.join(name));
+        // What is absent was never written, and what cannot be removed does no harm to the finished model.
+        files
+            .chain([CONFIG, TOKENIZER, WEIGHTS].map(|name| start.join(name)))
+            .for_each(|file| drop(std::fs::remove_file(file)));
+        [start, self.folder].into_iter().for_each(|folder| drop(std::fs::remove_dir(folder)));
+    }
+}
+
+fn write_lines(file: &mut dyn std::io::Write, threads: &[Thread]) -> std::io::Result<()> {
+    threads.iter().try_for_each(|thread| writeln!(file, "{}", serde_json::to_string(thread)?))
+}

@@ -1,0 +1,169 @@
+//! The threads of a run: labelled, split, and checked before any time is spent on them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::label_file::Entry;
+use crate::{Error, Result, Thread, terminal};
+
+const DEV_SHARE: f64 = 0.1;
+/// More than this adds little to calibration.
+const MOST_DEV: f64 = 1500.0;
+
+#[derive(Default)]
+pub(crate) struct Data {
+    pub(super) train: Vec<Thread>,
+    pub(super) dev: Vec<Thread>,
+    pub(super) held_out: Vec<Thread>,
+    /// Threads on which the starting model's own answers are the targets, so that it does not forget.
+    pub(super) rehearsal: Vec<Thread>,
+}
+
+/// The threads that have a label, of their own or from `entries`.
+pub(crate) fn labelled(threads: impl Iterator<Item = Thread>, entries: &[Entry]) -> Vec<Thread> {
+    let by_url: HashMap<&str, &Entry> =
+        entries.iter().filter_map(|entry| Some((entry.url.as_deref()?, entry))).collect();
+    let by_id: HashMap<_, &Entry> =
+        entries.iter().map(|entry| ((entry.site.clone(), entry.id.clone()), entry)).collect();
+    let (mut kept, mut unlabelled, mut lost_fixes) = (Vec::new(), 0, 0);
+    for mut thread in threads {
+        let entry = thread.url.as_deref().and_then(|url| by_url.get(url));
+        let entry = entry.or_else(|| by_id.get(&(thread.site.clone(), thread.id.clone())));
+        if let Some(entry) = entry.filter(|_| !thread.has_labels()) {
+            thread.labels = Some(entry.labels_for(&thread));
+        }
+        if thread.fix().is_some_and(|fix| thread.post_index(fix).is_none()) {
+            thread.labels.iter_mut().for_each(|labels| labels.fix = None);
+            lost_fixes += 1;
+        }
+        if thread.has_labels() {
+            kept.push(Thread { extra: Default::default(), ..thread });
+        } else {
+            unlabelled += 1;
+        }
+    }
+    if unlabelled > 0 {
+        terminal::note(format_args!("Skipped {unlabelled} threads without labels."));
+    }
+    if lost_fixes > 0 {
+        terminal::warn(format_args!(
+            "{lost_fixes} threads name a fix post that they do not have; that label is ignored"
+        ));
+    }
+    kept
+}
+
+/// A thread is known by its link and by its content.
+fn identities(thread: &Thread) -> impl Iterator<Item = u64> + use<> {
+    thread.url.as_ref().map(|url| xxh3_64(url.as_bytes())).into_iter().chain([thread.content_hash()])
+}
+
+impl Data {
+    pub(crate) fn split(threads: Vec<Thread>, dev: Option<Vec<Thread>>, held_out_sites: &[String]) -> Result<Self> {
+        let threads = without_duplicates(threads);
+        if let Some(site) = held_out_sites.iter().find(|&site| !threads.iter().any(|t| t.site.as_ref() == Some(site))) {
+            let sites = counts(threads.iter().filter_map(|thread| thread.site.as_deref()));
+            let known = if sites.is_empty() {
+                "no thread names its site".into()
+            } else {
+                format!("the sites are {}", listed(&sites))
+            };
+            return Err(Error::Training(format!("--hold-out: no training thread is from {site}; {known}")));
+        }
+        let is_held_out = |thread: &Thread| thread.site.as_ref().is_some_and(|site| held_out_sites.contains(site));
+        let (mut held_out, threads): (Vec<_>, Vec<_>) = threads.into_iter().partition(is_held_out);
+        let (dev, mut train) = match dev {
+            Some(dev) if dev.is_empty() => {
+                return Err(Error::Training("--dev has no labelled thread; label it, or leave it out".into()));
+            }
+            Some(mut dev) => {
+                held_out.extend(dev.extract_if(.., |thread| is_held_out(thread)));
+                (dev, threads)
+            }
+            None => split_by_hash(threads),
+        };
+        let (scored, before): (HashSet<u64>, _) =
+            (dev.iter().chain(&held_out).flat_map(identities).collect(), train.len());
+        train.retain(|thread| !identities(thread).any(|identity| scored.contains(&identity)));
+        if train.len() < before {
+            let count = before - train.len();
+            terminal::warn(format_args!(
+                "{count} training threads are also in the held-out data, and are left out of training"
+            ));
+        }
+        if train.is_empty() {
+            return Err(Error::Training(
+                "no labelled thread is left to train on; give records a \"labels\" object, or name a table's column with \
+                 --label-column"
+                    .into(),
+            ));
+        }
+        Ok(Self { train, dev, held_out, rehearsal: Vec::new() })
+    }
+
+    pub(super) fn causes(&self) -> BTreeMap<&str, usize> {
+        counts(self.train.iter().filter_map(Thread::cause))
+    }
+
+    pub(super) fn statuses(&self) -> BTreeMap<&str, usize> {
+        counts(self.train.iter().filter_map(Thread::status))
+    }
+
+    pub(super) fn describe(&self) {
+        let (train, dev, held_out) = (self.train.len(), self.dev.len(), self.held_out.len());
+        let held_out = if held_out > 0 { format!(", {held_out} held out") } else { String::new() };
+        terminal::note(format_args!("Threads: {train} to train on, {dev} for dev{held_out}."));
+        for (task, counts) in [("Causes", self.causes()), ("Statuses", self.statuses())] {
+            if !counts.is_empty() {
+                terminal::note(format_args!("{task}: {}.", listed(&counts)));
+            }
+        }
+    }
+}
+
+/// Of two copies the later one stays, since it may be a correction.
+fn without_duplicates(mut threads: Vec<Thread>) -> Vec<Thread> {
+    let (mut seen, before, mut conflicts) = (HashMap::new(), threads.len(), 0);
+    threads.reverse();
+    threads.retain(|thread| {
+        let (cause, identities) = (thread.cause().map(String::from), Vec::from_iter(identities(thread)));
+        if let Some(later) = identities.iter().find_map(|identity| seen.get(identity)) {
+            conflicts += usize::from(*later != cause);
+            return false;
+        }
+        seen.extend(identities.into_iter().map(|identity| (identity, cause.clone())));
+        true
+    });
+    threads.reverse();
+    if threads.len() < before {
+        let count = before - threads.len();
+        terminal::warn(format_args!(
+            "{count} threads are duplicates, {conflicts} of them with another cause; the last copy of each is kept"
+        ));
+    }
+    threads
+}
+
+/// Gives `(dev, train)`. The last thread of a cause is never held out, or that cause could not be learnt.
+fn split_by_hash(threads: Vec<Thread>) -> (Vec<Thread>, Vec<Thread>) {
+    let share = DEV_SHARE.min(MOST_DEV / threads.len() as f64);
+    let drawn = |thread: &Thread| (xxh3_64(thread.id.as_bytes()) as f64) < share * u64::MAX as f64;
+    let (mut dev, mut train): (Vec<_>, Vec<_>) = threads.into_iter().partition(drawn);
+    let mut causes: HashSet<Option<String>> = train.iter().map(|thread| thread.cause().map(String::from)).collect();
+    train.extend(dev.extract_if(.., |thread| causes.insert(thread.cause().map(String::from))));
+    (dev, train)
+}
+
+pub(super) fn counts<'a>(names: impl Iterator<Item = &'a str>) -> BTreeMap<&'a str, usize> {
+    let mut counts = BTreeMap::new();
+    names.for_each(|name| *counts.entry(name).or_default() += 1);
+    counts
+}
+
+pub(super) fn listed(counts: &BTreeMap<&str, usize>) -> String {
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+    let shown = counts.iter().take(40).map(|(name, count)| format!("{} {count}", crate::text::lines::prefix(name, 60)));
+    shown.chain((counts.len() > 40).then(|| format!("and {} more", counts.len() - 40))).collect::<Vec<_>>().join(", ")
+}

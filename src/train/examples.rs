@@ -1,0 +1,190 @@
+//! Turns labelled threads into the network's examples, changed a little each epoch.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+
+use super::data::counts;
+use super::job::Job;
+use super::recipe::Recipe;
+use crate::Thread;
+use crate::classifier::Scores;
+use crate::model::{Example, Model};
+use crate::ops::math::softmax;
+use crate::prediction::UNRESOLVED;
+use crate::text::input::Input;
+use crate::text::prepare::{Prepared, Speaker, prepare};
+
+/// A multiple of 64, so that the note head runs on the fast products.
+const NOTE_WORDS: usize = 1024;
+const LEAST_NOTES: usize = 6;
+const NOTE_FILLERS: [&str; 14] =
+    ["a", "an", "the", "to", "of", "in", "on", "for", "with", "and", "by", "is", "from", "as"];
+
+pub(super) struct Examples<'a> {
+    job: &'a Job,
+    /// The training threads, then the rehearsal threads.
+    prepared: Vec<Prepared>,
+    /// The starting model's scores for the rehearsal threads.
+    remembered: Vec<Scores>,
+    cause_weights: Vec<f32>,
+    /// Ascending.
+    pub(super) note_words: Vec<String>,
+}
+
+/// What a changed thread's labels have become.
+struct Known<'a> {
+    /// 1, or less where the change may have hidden the cause.
+    cause_weight: f32,
+    status: Option<&'a str>,
+    fix: Option<usize>,
+}
+
+/// `count^-power` for each name, scaled so that the labels' mean weight is 1.
+pub(super) fn class_weights<'a>(names: &[String], labels: impl Iterator<Item = &'a str>, power: f32) -> Vec<f32> {
+    let counts = counts(labels);
+    let count = |name: &String| counts.get(name.as_str()).copied().unwrap_or(1) as f32;
+    let total = |power: f32| counts.values().map(|&count| (count as f32).powf(1.0 - power)).sum::<f32>().max(1.0);
+    names.iter().map(|name| count(name).powf(-power) * total(0.0) / total(power)).collect()
+}
+
+fn note_of(thread: &Thread) -> BTreeSet<String> {
+    let note = thread.labels.as_ref().and_then(|labels| labels.note.as_deref()).unwrap_or_default().to_lowercase();
+    let words =
+        note.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 1 && !NOTE_FILLERS.contains(word));
+    words.map(String::from).collect()
+}
+
+fn common_note_words(threads: &[Thread]) -> Vec<String> {
+    let notes: Vec<BTreeSet<String>> = threads.iter().map(note_of).collect();
+    let mut words = Vec::from_iter(counts(notes.iter().flatten().map(String::as_str)));
+    words.retain(|&(_, count)| count >= LEAST_NOTES);
+    words.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    words.truncate(NOTE_WORDS.min(words.len() / 64 * 64));
+    words.sort_unstable();
+    words.into_iter().map(|(word, _)| word.into()).collect()
+}
+
+impl<'a> Examples<'a> {
+    pub(super) fn new(job: &'a Job, remembered: Vec<Scores>) -> Self {
+        let (Model { config, tokenizer, .. }, data) = (&job.start, &job.data);
+        let threads = data.train.par_iter().chain(&data.rehearsal);
+        // A new note head would pull at a network that is only to be nudged.
+        let learns_notes = job.recipe.note_weight > 0.0 && data.rehearsal.is_empty();
+        Self {
+            job,
+            prepared: threads.map(|thread| prepare(thread, &config.text.budget, tokenizer)).collect(),
+            remembered,
+            cause_weights: class_weights(
+                &config.labels.cause,
+                data.train.iter().filter_map(Thread::cause),
+                job.recipe.class_weight_power,
+            ),
+            note_words: if learns_notes { common_note_words(&data.train) } else { Vec::new() },
+        }
+    }
+
+    pub(super) fn steps_per_epoch(&self) -> usize {
+        self.prepared.len().div_ceil(self.job.recipe.batch())
+    }
+
+    /// An epoch's batches, from batch `first` on. They depend on the seed and their place alone.
+    pub(super) fn batches(&self, epoch: usize, first: usize) -> impl Iterator<Item = Vec<Example>> {
+        let seed = xxhash_rust::xxh3::xxh3_64_with_seed(&(epoch as u64).to_le_bytes(), self.job.recipe.seed);
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut order: Vec<(usize, u64)> = (0..self.prepared.len()).map(|index| (index, rng.u64(..))).collect();
+        rng.shuffle(&mut order);
+        let size = self.job.recipe.batch();
+        (first..self.steps_per_epoch()).map(move |batch| {
+            let drawn = order.iter().skip(batch * size).take(size);
+            drawn.map(|&(index, seed)| self.example(index, 1.0 / size as f32, fastrand::Rng::with_seed(seed))).collect()
+        })
+    }
+
+    fn example(&self, index: usize, weight: f32, mut rng: fastrand::Rng) -> Example {
+        let Job { recipe, data, start } = self.job;
+        let mut prepared = self.prepared[index].clone();
+        let (targets, fix) = match data.train.get(index) {
+            Some(thread) => {
+                let known = augment(thread, &mut prepared, recipe, &mut rng);
+                self.targets(thread, &prepared, known, weight)
+            }
+            None => {
+                let logits = self.remembered[index - data.train.len()].network.each();
+                let [cause, status, fix] =
+                    logits.map(|logits| softmax(logits).iter().map(|share| share * weight).collect());
+                ([cause, status, Vec::new()], fix)
+            }
+        };
+        let mut input = Input::new(&prepared, &start.tokenizer);
+        input.posts.iter_mut().for_each(|post| post.noise = rng.u32(..));
+        Example { input, targets, fix }
+    }
+
+    fn targets(&self, thread: &Thread, prepared: &Prepared, known: Known, weight: f32) -> ([Vec<f32>; 3], Vec<f32>) {
+        let (recipe, labels) = (&self.job.recipe, &self.job.start.config.labels);
+        let target = |count: usize, truth: Option<usize>, weight: f32| {
+            let Some(truth) = truth else { return vec![0.0; count] };
+            let mut target = vec![weight * recipe.label_smoothing / count as f32; count];
+            target[truth] += weight * (1.0 - recipe.label_smoothing);
+            target
+        };
+        let find = |names: &[String], label: Option<&str>| names.iter().position(|name| Some(name.as_str()) == label);
+        let cause = find(&labels.cause, thread.cause());
+        let cause_weight = cause.map_or(0.0, |cause| self.cause_weights[cause]) * known.cause_weight;
+        // The status and the fix are only hard where there is a conversation.
+        let (status_weight, fix_weight) = match prepared.posts.len() {
+            1 => (0.4, 0.0),
+            2 => (0.7, 0.2),
+            _ => (1.4, 1.4),
+        };
+        let fix = prepared.posts.iter().position(|post| Some(post.index) == known.fix);
+        let words: Vec<usize> =
+            note_of(thread).iter().filter_map(|word| self.note_words.binary_search(word).ok()).collect();
+        let mut note = vec![0.0; self.note_words.len()];
+        words
+            .iter()
+            .for_each(|&word| note[word] = weight * recipe.note_weight * known.cause_weight / words.len() as f32);
+        let heads = [
+            target(labels.cause.len(), cause, weight * cause_weight),
+            target(
+                labels.status.len(),
+                find(&labels.status, known.status),
+                weight * recipe.status_weight * status_weight,
+            ),
+            note,
+        ];
+        (heads, target(prepared.posts.len(), fix, weight * recipe.fix_weight * fix_weight))
+    }
+}
+
+/// Makes the thread look as it did earlier in its life, or as it does when pasted.
+fn augment<'a>(thread: &'a Thread, prepared: &mut Prepared, recipe: &Recipe, rng: &mut fastrand::Rng) -> Known<'a> {
+    let chances = &recipe.augment;
+    let fix = thread.fix().and_then(|fix| thread.post_index(fix));
+    let mut known = Known { cause_weight: 1.0, status: thread.status(), fix };
+    let has_question = prepared.posts[0].tokens.len() >= 8;
+    let fix_place = prepared.posts.iter().position(|post| Some(post.index) == fix);
+    if rng.f32() < chances.question_alone && has_question && prepared.posts.len() > 1 {
+        prepared.posts.truncate(1);
+        known = Known {
+            cause_weight: 0.6,
+            status: known.status.filter(|_| fix != Some(0)).and(Some(UNRESOLVED)),
+            fix: None,
+        };
+    } else if let Some(place) =
+        fix_place.filter(|place| rng.f32() < chances.cut_after_fix && (1..prepared.posts.len() - 1).contains(place))
+    {
+        prepared.posts.truncate(place + 1);
+        // Whether the fix alone settles a resolved thread depends on what it says, so only `answered` carries over.
+        known.status = known.status.filter(|&status| status == "answered");
+    }
+    if rng.f32() < chances.drop_authors {
+        prepared.posts[1..].iter_mut().for_each(|post| post.speaker = Speaker::Unknown);
+    }
+    if rng.f32() < chances.drop_title && has_question {
+        prepared.title.clear();
+    }
+    prepared.posts.iter_mut().for_each(|post| post.tokens.retain(|_| rng.f32() >= chances.drop_token));
+    known
+}

@@ -1,0 +1,25 @@
+//! Training: `data` and a `recipe` make a `job`, and `run` takes it through its epochs to a calibrated model.
+
+mod calibrate;
+mod checkpoint;
+mod data;
+mod examples;
+mod hub;
+mod job;
+mod learner;
+mod portable_learner;
+mod pretrained;
+mod recipe;
+mod run;
+mod scoring;
+mod start;
+mod starter;
+mod tuned_learner;
+mod vocabulary;
+
+pub(crate) use checkpoint::Checkpoint;
+pub(crate) use data::{Data, labelled};
+pub(crate) use job::Job;
+pub(crate) use recipe::Recipe;
+pub(crate) use run::run;
+pub(crate) use starter::starter_corpus;

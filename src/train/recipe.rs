@@ -1,0 +1,180 @@
+//! The settings of a training run. `docs/train.md` describes each.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::prepare::Budget;
+use crate::{Error, Result};
+
+/// What is `None` is scaled to the data.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Recipe {
+    pub init: String,
+    pub seed: u64,
+    pub epochs: Option<usize>,
+    pub batch: Option<usize>,
+    pub learning_rate: Option<f32>,
+    /// For the word vectors, the thread reader and the heads, as a multiple of `learning_rate`.
+    pub fast_factor: f32,
+    pub warmup: f32,
+    pub weight_decay: f32,
+    pub clip: f32,
+    pub dropout: f32,
+    pub label_smoothing: f32,
+    pub class_weight_power: f32,
+    pub status_weight: f32,
+    pub fix_weight: f32,
+    pub note_weight: f32,
+    /// Starter threads rehearsed for each of the user's, when training on in the same label set.
+    pub rehearsal: f32,
+    pub ngrams: usize,
+    pub confident_accuracy: f32,
+    pub rare_class_boost: f32,
+    pub reader_layers: usize,
+    /// Cut the vocabulary to this size, and fit it to the data.
+    pub vocabulary: Option<usize>,
+    pub new_words: usize,
+    pub compact: bool,
+    pub checkpoint_seconds: f32,
+    pub budget: Option<Budget>,
+    pub augment: Augment,
+    pub scratch: Scratch,
+}
+
+/// The chance of each change to a training thread, drawn anew each epoch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Augment {
+    pub question_alone: f32,
+    pub cut_after_fix: f32,
+    pub drop_authors: f32,
+    pub drop_title: f32,
+    pub drop_token: f32,
+}
+
+/// The network for `init = "scratch"`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Scratch {
+    pub width: usize,
+    pub layers: usize,
+    pub heads: usize,
+}
+
+impl Default for Recipe {
+    fn default() -> Self {
+        Self {
+            init: "builtin".into(),
+            seed: 0,
+            epochs: None,
+            batch: None,
+            learning_rate: None,
+            fast_factor: 3.0,
+            warmup: 0.06,
+            weight_decay: 0.05,
+            clip: 1.0,
+            dropout: 0.08,
+            label_smoothing: 0.02,
+            class_weight_power: 0.4,
+            status_weight: 0.7,
+            fix_weight: 0.5,
+            note_weight: 0.4,
+            rehearsal: 3.0,
+            ngrams: 80_000,
+            confident_accuracy: 0.91,
+            rare_class_boost: 0.0,
+            reader_layers: 2,
+            vocabulary: None,
+            new_words: 2500,
+            compact: false,
+            checkpoint_seconds: 120.0,
+            budget: None,
+            augment: Augment::default(),
+            scratch: Scratch::default(),
+        }
+    }
+}
+
+impl Default for Augment {
+    fn default() -> Self {
+        Self { question_alone: 0.08, cut_after_fix: 0.08, drop_authors: 0.08, drop_title: 0.08, drop_token: 0.04 }
+    }
+}
+
+impl Default for Scratch {
+    fn default() -> Self {
+        Self { width: 128, layers: 2, heads: 4 }
+    }
+}
+
+impl Recipe {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let text = std::fs::read_to_string(path).map_err(|cause| Error::io(path, cause))?;
+        let wrong =
+            |problem: String| Error::input(path.display(), format!("not a usable recipe: {}", problem.trim_end()));
+        let recipe: Self = toml::from_str(&text).map_err(|error| wrong(error.to_string()))?;
+        recipe.check().map_err(wrong)?;
+        Ok(recipe)
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
+        let Augment { question_alone, cut_after_fix, drop_authors, drop_title, drop_token } = self.augment;
+        let limits = [
+            ("batch", self.batch.unwrap_or(1) as f32, 1.0, 1e5),
+            ("learning_rate", self.learning_rate.unwrap_or(0.0), 0.0, f32::MAX),
+            ("fast_factor", self.fast_factor, 0.0, 1e3),
+            ("warmup", self.warmup, 0.0, 1.0),
+            ("weight_decay", self.weight_decay, 0.0, 1e3),
+            ("clip", self.clip, 1e-6, 1e9),
+            ("dropout", self.dropout, 0.0, 0.9),
+            ("label_smoothing", self.label_smoothing, 0.0, 0.9),
+            ("class_weight_power", self.class_weight_power, 0.0, 2.0),
+            ("status_weight", self.status_weight, 0.0, 1e3),
+            ("fix_weight", self.fix_weight, 0.0, 1e3),
+            ("note_weight", self.note_weight, 0.0, 1e3),
+            ("rehearsal", self.rehearsal, 0.0, 1e3),
+            ("ngrams", self.ngrams as f32, 0.0, 1e7),
+            ("confident_accuracy", self.confident_accuracy, 0.0, 1.0),
+            ("rare_class_boost", self.rare_class_boost, 0.0, 2.0),
+            ("vocabulary", self.vocabulary.unwrap_or(1000) as f32, 200.0, 1e6),
+            ("checkpoint_seconds", self.checkpoint_seconds, 0.0, 1e9),
+            ("augment.question_alone", question_alone, 0.0, 1.0),
+            ("augment.cut_after_fix", cut_after_fix, 0.0, 1.0),
+            ("augment.drop_authors", drop_authors, 0.0, 1.0),
+            ("augment.drop_title", drop_title, 0.0, 1.0),
+            ("augment.drop_token", drop_token, 0.0, 1.0),
+            ("scratch.width", self.scratch.width as f32, 1.0, 4096.0),
+        ];
+        match limits.into_iter().find(|&(_, value, least, most)| !(least..=most).contains(&value)) {
+            Some((name, value, least, most)) => Err(format!("{name} is {value}; set it between {least} and {most}")),
+            None => Ok(()),
+        }
+    }
+
+    /// Fills in the settings that depend on the data. A model that already knows the labels is only nudged.
+    pub(super) fn scale_to(&mut self, threads: usize, knows_labels: bool) {
+        let threads = threads as f32;
+        let epochs = 36.0 * threads.powf(-0.27) * if knows_labels { 0.4 } else { 1.0 };
+        self.epochs.get_or_insert(epochs.round().clamp(2.0, 14.0) as usize);
+        self.batch.get_or_insert(((threads.sqrt() / 8.0) as usize).next_power_of_two().clamp(8, 32));
+        let rate = match (self.init.as_str(), knows_labels) {
+            ("scratch", _) => 5e-4,
+            (_, true) => 2e-5,
+            (_, false) => 1e-4,
+        };
+        self.learning_rate.get_or_insert(rate);
+    }
+
+    pub(super) fn batch(&self) -> usize {
+        self.batch.unwrap_or(16)
+    }
+
+    /// A linear warm-up, then a linear decay to zero. Steps count from 1.
+    pub(super) fn rate_at(&self, step: usize, steps: usize) -> f32 {
+        let rise = step as f32 / (self.warmup * steps as f32).max(1.0);
+        let fall = (steps + 1 - step) as f32 / ((1.0 - self.warmup) * steps as f32).max(1.0);
+        self.learning_rate.unwrap_or_default() * rise.min(fall).min(1.0)
+    }
+}

@@ -1,0 +1,215 @@
+//! The training loop.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use candle_core::Device;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
+
+use super::checkpoint::{Checkpoint, Position, Saved};
+use super::examples::Examples;
+use super::job::Job;
+use super::learner::{self, Learner, State};
+use super::scoring;
+use crate::model::Model;
+use crate::model::layout::Layout;
+use crate::model::matrix::Matrix;
+use crate::{Classifier, Error, Result, Thread, device, terminal};
+
+/// Steps between two looks at the loss, each of which makes a GPU wait.
+const LOOK_EVERY: usize = 10;
+/// With fewer dev threads their loss is too noisy to choose by, and the last epoch is kept.
+const LEAST_TO_CHOOSE: usize = 50;
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+struct Run<'a> {
+    job: &'a Job,
+    device: &'a Device,
+    layout: Layout,
+    learner: Box<dyn Learner>,
+    position: Position,
+    best: Vec<Matrix>,
+    checkpoint: &'a mut Checkpoint,
+    saved_at: Instant,
+    bar: ProgressBar,
+}
+
+/// Trains, calibrates and saves the model.
+pub(crate) fn run(job: Job, saved: Option<Saved>, mut checkpoint: Checkpoint, device: &Device) -> Result<()> {
+    checkpoint.begin(saved.is_some())?;
+    let remembered = match job.data.rehearsal.as_slice() {
+        [] => Vec::new(),
+        threads => Classifier::new(job.start.clone(), device)?.score_all(threads)?,
+    };
+    let examples = Examples::new(&job, remembered);
+    let mut run = Run::new(&job, &examples, saved, &mut checkpoint, device)?;
+    let (epochs, each) = (job.recipe.epochs.unwrap_or_default(), examples.steps_per_epoch());
+    for epoch in run.position.step / each.max(1)..epochs {
+        run.epoch(&examples, epoch, epochs.saturating_mul(each))?;
+    }
+    let (model, position) = run.into_best();
+    finish(&job, model, position, &checkpoint, device)?;
+    checkpoint.remove();
+    Ok(())
+}
+
+impl<'a> Run<'a> {
+    fn new(
+        job: &'a Job,
+        examples: &Examples,
+        saved: Option<Saved>,
+        checkpoint: &'a mut Checkpoint,
+        device: &'a Device,
+    ) -> Result<Self> {
+        let (config, recipe, note_words) = (&job.start.config, &job.recipe, examples.note_words.len());
+        let layout = Layout::new(&config.architecture, &config.labels, note_words);
+        let Saved { position, state, best } = saved.unwrap_or_else(|| {
+            let note_head = layout.slots[job.start.weights.len()..].iter().map(|slot| slot.initial(recipe.seed));
+            let state = State::fresh(job.start.weights.iter().cloned().chain(note_head).collect());
+            Saved { position: Position { note_words, ..Position::default() }, state, best: Vec::new() }
+        });
+        if position.note_words != note_words {
+            return Err(Error::model(
+                checkpoint.out.display(),
+                "the checkpoint's threads were changed; start anew with --overwrite",
+            ));
+        }
+        let (epochs, each) = (recipe.epochs.unwrap_or_default(), examples.steps_per_epoch());
+        terminal::note(format_args!("Training {epochs} epochs of {each} steps on {}.", device::describe(device)));
+        if position.step > 0 {
+            terminal::note(format_args!(
+                "Resuming after step {}, with the checkpoint's data and settings.",
+                position.step
+            ));
+        }
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} {msg}, {eta} left")
+            .expect("a valid template");
+        let bar = ProgressBar::new(epochs.saturating_mul(each) as u64).with_position(position.step as u64);
+        let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+        bar.reset_eta();
+        // The first signal ends the run at the next step, with a checkpoint; a second one ends it at once.
+        let on_signal = || {
+            if INTERRUPTED.swap(true, Ordering::Relaxed) {
+                std::process::exit(130)
+            }
+        };
+        if let Err(error) = ctrlc::set_handler(on_signal) {
+            terminal::warn(format_args!("Ctrl-C will not write a checkpoint: {error}"));
+        }
+        let learner = learner::on(device, layout.clone(), state, recipe)?;
+        Ok(Self { job, device, layout, learner, position, best, checkpoint, saved_at: Instant::now(), bar })
+    }
+
+    fn epoch(&mut self, examples: &Examples, epoch: usize, steps: usize) -> Result<()> {
+        let (recipe, each) = (&self.job.recipe, examples.steps_per_epoch());
+        let (started, mut tokens) = (Instant::now(), 0);
+        self.bar.set_prefix(format!("epoch {}", epoch + 1));
+        for batch in examples.batches(epoch, self.position.step % each) {
+            self.position.step += 1;
+            let step = self.position.step;
+            self.learner.step(&batch, step, recipe.rate_at(step, steps))?;
+            tokens += batch.iter().map(|example| example.input.tokens()).sum::<usize>();
+            let (done, speed) = (step - epoch * each, tokens as f32 / started.elapsed().as_secs_f32());
+            self.bar.inc(1);
+            if done == 1 || done == each || step.is_multiple_of(LOOK_EVERY) {
+                self.collect_loss()?;
+                self.bar
+                    .set_message(format!("loss {:.3}, {speed:.0} tokens/s", self.position.epoch_loss / done as f32));
+            }
+            if done == each {
+                self.score(epoch + 1, each, speed)?;
+            }
+            let interrupted = INTERRUPTED.load(Ordering::Relaxed);
+            if interrupted || self.saved_at.elapsed().as_secs_f32() >= recipe.checkpoint_seconds {
+                self.save()?;
+            }
+            if interrupted {
+                let out = self.checkpoint.out.display();
+                return Err(Error::Training(format!(
+                    "interrupted after step {step}; go on with: threadcause train --out {out} --resume"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn collect_loss(&mut self) -> Result<()> {
+        self.position.epoch_loss += self.learner.take_loss()?;
+        if self.position.epoch_loss.is_finite() { Ok(()) } else { Err(self.diverged()) }
+    }
+
+    fn diverged(&self) -> Error {
+        let kept = if self.checkpoint.exists() { "The last good checkpoint is kept. " } else { "" };
+        let step = self.position.step;
+        Error::Training(format!(
+            "the loss became NaN by step {step}. {kept}Lower learning_rate in the recipe, and start anew with --overwrite"
+        ))
+    }
+
+    fn save(&mut self) -> Result<()> {
+        self.collect_loss()?;
+        let state = self.learner.state()?;
+        if !state.weights.iter().all(Matrix::is_finite) {
+            return Err(self.diverged());
+        }
+        self.checkpoint.save(self.job, &self.layout, &self.position, state, &self.best)?;
+        self.saved_at = Instant::now();
+        Ok(())
+    }
+
+    fn score(&mut self, epoch: usize, steps: usize, speed: f32) -> Result<()> {
+        let weights = self.learner.state()?.weights[..self.job.start.weights.len()].to_vec();
+        let scored = scoring::on_dev(self.job, with_weights(&self.job.start, weights), self.device)?;
+        let weights = scored.classifier.into_model().weights;
+        if scored.loss.is_some_and(f32::is_nan) || !weights.iter().all(Matrix::is_finite) {
+            return Err(self.diverged());
+        }
+        let position = &mut self.position;
+        let loss = std::mem::take(&mut position.epoch_loss) / steps as f32;
+        let is_worse = scored.loss.zip(position.best_loss).is_some_and(|(new, best)| new > best);
+        if !is_worse || self.job.data.dev.len() < LEAST_TO_CHOOSE {
+            (position.best_loss, position.best_epoch, self.best) = (scored.loss, epoch, weights);
+        }
+        let summary = scoring::summary(&scored.figures);
+        self.bar.suspend(|| {
+            terminal::note(format_args!("Epoch {epoch}: loss {loss:.3}, {speed:.0} tokens/s. Dev: {summary}."))
+        });
+        position.metrics.push(json!({"epoch": epoch, "step": position.step, "loss": loss, "tokens_per_second": speed.round(), "dev": scored.figures}));
+        self.checkpoint.write_metrics(&position.metrics)
+    }
+
+    fn into_best(self) -> (Model, Position) {
+        let start = &self.job.start;
+        (if self.best.is_empty() { start.clone() } else { with_weights(start, self.best) }, self.position)
+    }
+}
+
+fn with_weights(model: &Model, weights: Vec<Matrix>) -> Model {
+    let Model { config, tokenizer, lexical, trained_on, .. } = model;
+    Model {
+        config: config.clone(),
+        tokenizer: tokenizer.clone(),
+        lexical: lexical.clone(),
+        trained_on: trained_on.clone(),
+        weights,
+    }
+}
+
+/// Calibrates the model in the form in which it is stored, scores it and saves it.
+fn finish(job: &Job, mut model: Model, mut position: Position, checkpoint: &Checkpoint, device: &Device) -> Result<()> {
+    model.trained_on.extend(job.data.train.iter().map(Thread::content_hash));
+    model.trained_on.sort_unstable();
+    model.trained_on.dedup();
+    let scored = scoring::on_dev(job, if job.recipe.compact { model.compacted() } else { model }, device)?;
+    scored.classifier.model().save(&checkpoint.out)?;
+    terminal::note(format_args!("Kept epoch {}. Dev: {}.", position.best_epoch, scoring::summary(&scored.figures)));
+    let mut last = json!({"kept_epoch": position.best_epoch, "dev": scored.figures});
+    if !job.data.held_out.is_empty() {
+        last["held_out"] = scoring::on_held_out(&scored.classifier, &job.data.held_out)?;
+        terminal::note(format_args!("Held out: {}.", scoring::summary(&last["held_out"])));
+    }
+    position.metrics.push(last);
+    checkpoint.write_metrics(&position.metrics)
+}

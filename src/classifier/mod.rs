@@ -13,6 +13,7 @@ pub(crate) use self::verdicts::excerpt;
 use crate::lexical::{Ngrams, features};
 use crate::model::config::LabelSets;
 use crate::model::{Model, Tasks};
+use crate::similar::add_builtin;
 use crate::text::input::Input;
 use crate::text::prepare::{Prepared, prepare};
 use crate::{Device, Prediction, Result, Thread, label_set};
@@ -64,6 +65,13 @@ impl Classifier {
 
     /// The predictions for several threads, in their order, using all cores or the GPU.
     pub fn predict_all(&self, threads: &[Thread]) -> Result<Vec<Prediction>> {
+        let mut predictions = self.label_all(threads)?;
+        threads.par_iter().zip(&mut predictions).for_each(|(thread, prediction)| add_builtin(thread, prediction));
+        Ok(predictions)
+    }
+
+    /// The predictions without their look-alikes.
+    pub(crate) fn label_all(&self, threads: &[Thread]) -> Result<Vec<Prediction>> {
         let scores = self.score_all(threads)?;
         Ok(threads.par_iter().zip(scores).map(|(thread, scores)| self.prediction(thread, scores)).collect())
     }

@@ -93,7 +93,7 @@ fn score(classifier: &Classifier, mut threads: Vec<Thread>, tally: &mut Tally) -
     tally.add_unlabelled(read - threads.len());
     tally.add_trained_on(threads.iter().filter(|thread| classifier.was_trained_on(thread)).count());
     let mut questions = Vec::new();
-    for (thread, prediction) in threads.iter().zip(classifier.predict_all(&threads)?) {
+    for (thread, prediction) in threads.iter().zip(classifier.label_all(&threads)?) {
         tally.add(thread, &prediction);
         if thread.posts.len() <= 1 {
             tally.add_question_alone(thread, &prediction);
@@ -101,7 +101,7 @@ fn score(classifier: &Classifier, mut threads: Vec<Thread>, tally: &mut Tally) -
             questions.push(thread.question_alone());
         }
     }
-    for (question, prediction) in questions.iter().zip(classifier.predict_all(&questions)?) {
+    for (question, prediction) in questions.iter().zip(classifier.label_all(&questions)?) {
         tally.add_question_alone(question, &prediction);
     }
     Ok(threads.len())

@@ -4,6 +4,7 @@ mod convert;
 mod device;
 mod eval;
 mod fetch;
+mod index;
 mod input;
 mod labels;
 mod model;
@@ -39,6 +40,9 @@ enum Command {
     Convert(convert::Args),
     /// Get threads from a Discourse forum, GitHub or Stack Exchange, as thread records
     Fetch(fetch::Args),
+    /// Write the look-alike index that is built into the program
+    #[command(hide = true)]
+    Index(index::Args),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  threadcause completions bash > ~/.local/share/bash-completion/completions/threadcause"
@@ -80,6 +84,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Labels(args) => labels::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Fetch(args) => fetch::run(args),
+        Command::Index(args) => index::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "threadcause", &mut script);

@@ -1,0 +1,32 @@
+//! `threadcause index`: writes the look-alike index that is built into the program. For maintainers.
+
+use std::path::PathBuf;
+
+use super::Outcome;
+use super::input::InputArgs;
+use crate::{label_file, similar, terminal};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  threadcause index train.jsonl.gz unlabelled.jsonl.gz --labels train/extra-labels.jsonl.gz --out models/similar.index")]
+pub(super) struct Args {
+    /// Files or folders of threads
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// A label file with the status of threads that have none, by id
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// Where to write the index
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
+    let labels = args.labels.as_deref().map(label_file::read).transpose()?.unwrap_or_default();
+    let mut input = InputArgs::default().open(&args.paths);
+    let threads: Vec<_> = input.by_ref().collect();
+    anyhow::ensure!(input.outcome() == Outcome::Done, "{} was not written: some input failed", args.out.display());
+    let solved = similar::builtin::write(&args.out, threads.into_iter(), &labels)?;
+    terminal::note(format_args!("Wrote {solved} solved threads to {}.", args.out.display()));
+    Ok(Outcome::Done)
+}

@@ -50,10 +50,15 @@ pub(crate) fn escape(text: &str) -> String {
 
 /// `text` as a link where `url` is a web address, and otherwise as plain text.
 pub(crate) fn link(text: &str, url: Option<&str>) -> String {
-    match url.and_then(|url| url::Url::parse(url).ok()).filter(|url| matches!(url.scheme(), "http" | "https")) {
+    match url.and_then(web_address) {
         Some(url) => format!("<a href=\"{}\" rel=\"noreferrer\">{}</a>", escape(url.as_str()), escape(text)),
         None => escape(text),
     }
+}
+
+/// `url`, if it is safe to link to.
+pub(crate) fn web_address(url: &str) -> Option<url::Url> {
+    url::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 /// An element that holds `value` for `JSON.parse(document.getElementById(id).textContent)`.

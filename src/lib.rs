@@ -21,6 +21,7 @@ mod output;
 mod prediction;
 mod read;
 mod similar;
+mod report;
 mod terminal;
 mod text;
 mod thread;

@@ -9,6 +9,7 @@ mod input;
 mod labels;
 mod model;
 mod predict;
+mod report;
 mod train;
 
 use std::process::ExitCode;
@@ -34,6 +35,8 @@ enum Command {
     Train(train::Args),
     /// Score a model on labelled threads
     Eval(eval::Args),
+    /// Write one page on a whole forum: causes, resolution rates, frequent errors and a table
+    Report(report::Args),
     /// Print the label set, with its definitions
     Labels(labels::Args),
     /// Print any input as thread records, one per line
@@ -81,6 +84,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Predict(args) => predict::run(args),
         Command::Train(args) => train::run(args),
         Command::Eval(args) => eval::run(args),
+        Command::Report(args) => report::run(args),
         Command::Labels(args) => labels::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Fetch(args) => fetch::run(args),

@@ -1,0 +1,125 @@
+//! `threadcause report`: one page, or its numbers, on a whole forum.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::bail;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::input::InputArgs;
+use super::model::ModelArgs;
+use super::{Outcome, WrongCall};
+use crate::report::{Report, Row};
+use crate::{fetch, files, terminal};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  threadcause report forum.jsonl.gz --out report.html
+  threadcause report tickets.csv --model tickets-model --title \"Support tickets\" --out report.html
+  threadcause report dumps/ --format json | jq '.causes[] | [.label, .threads, .resolution.rate]'")]
+pub(super) struct Args {
+    /// Files, folders or links, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The file to write
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// What to give [default: json if --out ends in .json, else html]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// The page's heading [default: made from the names of the inputs]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// One self-contained page
+    Html,
+    /// The page's numbers. They are printed without --out, and also where --out ends in .html and so gets the page
+    Json,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
+    let format = args.format.unwrap_or(if args.out_ends_in(&["json"]) { Format::Json } else { Format::Html });
+    let writes_page = format == Format::Html || args.out_ends_in(&["html", "htm"]);
+    match &args.out {
+        Some(out) => check_destination(out, &args.paths)?,
+        None if writes_page => bail!(WrongCall("give --out report.html for the page, or --format json".into())),
+        None => {}
+    }
+    let (report, outcome) = args.read()?;
+    report.notes().iter().for_each(terminal::warn);
+    if let Some(out) = &args.out {
+        let title = args.title.clone().unwrap_or_else(|| format!("Threads in {}", subject(&args.paths)));
+        let content = if writes_page { report.html(&title)? } else { report.json()? };
+        files::write_atomically(out, content.as_bytes())?;
+        let plural = if report.threads() == 1 { "" } else { "s" };
+        terminal::note(format_args!("Wrote {}, on {} thread{plural}.", out.display(), report.threads()));
+    }
+    if format == Format::Json && (writes_page || args.out.is_none()) {
+        std::io::stdout().write_all(report.json()?.as_bytes())?;
+    }
+    Ok(outcome)
+}
+
+impl Args {
+    fn out_ends_in(&self, extensions: &[&str]) -> bool {
+        let extension = self.out.as_deref().and_then(Path::extension);
+        extension.is_some_and(|extension| extensions.iter().any(|wanted| extension.eq_ignore_ascii_case(wanted)))
+    }
+
+    fn read(&self) -> anyhow::Result<(Report, Outcome)> {
+        let threads = self.input.open(&self.paths);
+        let classifier = Arc::new(self.model.load()?);
+        let style = ProgressStyle::with_template("{human_pos} threads read in {elapsed}")?;
+        let progress = ProgressBar::new_spinner().with_style(style);
+        let mut batches = classifier.stream(threads, |classifier, threads| {
+            let predictions = threads.iter().zip(classifier.predict_all(&threads)?);
+            Ok(Vec::from_iter(predictions.map(|(thread, prediction)| Row::new(thread, prediction))))
+        });
+        let mut rows = Vec::new();
+        for batch in &mut batches {
+            rows.extend(batch?);
+            progress.set_position(rows.len() as u64);
+        }
+        progress.finish_and_clear();
+        if rows.is_empty() {
+            bail!("{}: no thread was read, so no report was made", subject(&self.paths));
+        }
+        Ok((Report::new(rows, classifier.labels()), batches.finish().outcome()))
+    }
+}
+
+/// A large dump takes minutes, so a destination that cannot work is refused first.
+fn check_destination(out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
+    let name = out.display();
+    if out == Path::new("-") || out.is_dir() {
+        bail!(WrongCall(format!("--out {name} is no file; give a name such as report.html")));
+    }
+    let is_out = |input: PathBuf| out.canonicalize().is_ok_and(|out| out == input);
+    if inputs.iter().filter_map(|input| input.canonicalize().ok()).any(is_out) {
+        bail!(WrongCall(format!("{name} is one of the inputs and would be lost; give --out another name")));
+    }
+    let folder = out.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(Path::new("."));
+    tempfile::tempfile_in(folder).map_err(|cause| crate::Error::io(out, cause))?;
+    Ok(())
+}
+
+/// The inputs without their folders, since the page gets passed on.
+fn subject(paths: &[PathBuf]) -> String {
+    let name = |path: &PathBuf| match path.file_name() {
+        _ if path == Path::new("-") => "standard input".to_owned(),
+        Some(name) if !fetch::is_url(path) => name.display().to_string(),
+        _ => path.display().to_string(),
+    };
+    match paths {
+        [first, _, _, _, ..] => format!("{} and {} more", name(first), paths.len() - 1),
+        few => few.iter().map(name).collect::<Vec<_>>().join(", "),
+    }
+}

@@ -1,0 +1,192 @@
+//! Finds the error messages in threads, and groups those that differ only in numbers, paths and addresses.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+
+use super::row::shortened;
+use super::{Counts, Row, grouped};
+use crate::text::lines::{Kind, lines, prefix};
+use crate::{Thread, terminal};
+
+/// A failed build prints hundreds, of which the first matter.
+const PER_THREAD: usize = 5;
+const LINE_BYTES: usize = 600;
+const MESSAGE_BYTES: usize = 160;
+const LISTED: usize = 100;
+
+/// Where a message starts, most telling first. What precedes it is a log's prefix or the asker's own words.
+static STARTS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    [
+        r"\b[A-Za-z]\w*(?:Error|Exception)\]? ?:",
+        r"\b(?:(?:CUDA|HIP|NCCL|cuDNN|cuBLAS|[Ff]atal|FATAL) )?(?:[Ee]rror|ERROR|Exception|fatal|FATAL)(?: [A-Z]+[0-9]+)?\]?(?: ?:|\])",
+        r"Assertion(?u:.)*failed|Check failed|Segmentation fault|(?:(?:CUDA|HIP) )?out of memory",
+    ]
+    .map(pattern)
+});
+
+/// Applied in order. Digits inside a name, as in `float16`, stay.
+static MASKS: LazyLock<[(Regex, &str); 7]> = LazyLock::new(|| {
+    [
+        (r"[a-z]+://[\w./?=&%#:~+@-]*[\w/]", "<url>"),
+        (r"(^|[ '`(\[=:,\x22])(?:(?:[A-Za-z]:|~|\.{1,2})?[/\\]|[\w.-]+[/\\][\w.+@-]+[/\\])[\w./\\+@~-]*[\w/]", "$1<path>"),
+        (r"\b[\w.-]+[/\\][\w-]+\.[A-Za-z]\w*", "<path>"),
+        (r"\b0x[0-9A-Fa-f]+\b|\b[0-9a-f]{12,}\b|\b[0-9]{1,3}(?:\.[0-9]{1,3}){3}\b(?::[0-9]+)?", "<address>"),
+        (r"(?:([ (\[=])-|\b)[0-9]+(?:[.x][0-9]+)*(?:e[-+]?[0-9]+)?(?: ?[KMGT]i?B\b)?", "$1<n>"),
+        (r"_[0-9]+\b", "_<n>"),
+        (r"([(\[])(?:<n>|None|\?)(?:(?:, ?| x )(?:<n>|None|\?))*,?([)\]])", "$1<n>$2"),
+    ]
+    .map(|(source, mask)| (pattern(source), mask))
+});
+
+fn pattern(source: &str) -> Regex {
+    regex::RegexBuilder::new(source).unicode(false).build().expect("a valid pattern")
+}
+
+/// The distinct messages that the asker met: those in the asker's posts, or else the one in the title.
+pub(super) fn in_thread(thread: &Thread) -> Vec<String> {
+    let asker = thread.posts.first().and_then(|post| post.author.as_ref());
+    let posts = thread.posts.iter().enumerate();
+    let own = posts.filter(|(index, post)| *index == 0 || asker.is_some() && post.author.as_ref() == asker);
+    let mut found: Vec<String> = Vec::new();
+    for message in own.flat_map(|(_, post)| in_text(&post.text)) {
+        if !found.iter().any(|earlier| key(earlier) == key(&message)) {
+            found.push(message);
+        }
+        if found.len() == PER_THREAD {
+            break;
+        }
+    }
+    if found.is_empty() { in_text(&thread.title).take(1).collect() } else { found }
+}
+
+fn in_text(text: &str) -> impl Iterator<Item = String> {
+    // An error quoted late in a sentence leaves its line as prose.
+    let states_error = |kind, text| kind == Kind::Error || kind == Kind::Prose && STARTS[0].is_match(text);
+    let stated = lines(text).into_iter().filter(move |line| states_error(line.kind, line.text));
+    stated.filter_map(|line| masked(prefix(line.text, LINE_BYTES)))
+}
+
+/// `None` for a line that only announces an error, or is code that handles one.
+fn masked(line: &str) -> Option<String> {
+    if ["except ", "raise ", "print", "def ", "class ", "logg"].iter().any(|start| line.starts_with(start)) {
+        return None;
+    }
+    let (rank, start) = STARTS.iter().enumerate().find_map(|(rank, start)| Some((rank, start.find(line)?)))?;
+    let rest = first_sentence(&line[start.end()..]);
+    if rank < 2 && !rest.chars().any(char::is_alphanumeric) {
+        return None;
+    }
+    let words = format!("{}{rest}", start.as_str().replace(']', ":").replace("::", ":"));
+    let mut message = terminal::plain(&words).split_whitespace().collect::<Vec<_>>().join(" ");
+    for (pattern, mask) in MASKS.iter() {
+        message = pattern.replace_all(&message, *mask).into_owned();
+    }
+    Some(shortened(without_stray_end(&message), MESSAGE_BYTES))
+}
+
+/// Later sentences give advice and details, which change from one release to the next.
+fn first_sentence(text: &str) -> &str {
+    let ends = [". ", "! ", "? ", "\\n"].iter().filter_map(|end| text.match_indices(end).find(|(at, _)| *at >= 12));
+    &text[..ends.map(|(at, _)| at).min().unwrap_or(text.len())]
+}
+
+/// Drops the full stop, and the closing mark of a quotation that began before the message.
+fn without_stray_end(mut message: &str) -> &str {
+    loop {
+        message = message.trim_end_matches([' ', '.', '!', '?', ',', ':', '*', '”']);
+        match message.chars().next_back() {
+            Some(quote @ ('`' | '"' | '\'')) if message.matches(quote).count() % 2 == 1 || message.ends_with("``") => {
+                message = message.trim_end_matches(quote);
+            }
+            _ => return message,
+        }
+    }
+}
+
+/// Forums change quotation marks, and people change case and spacing.
+fn key(message: &str) -> String {
+    message.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// Every distinct message with the rows that have it, most frequent first.
+pub(super) struct Errors(pub Vec<(String, Vec<usize>)>);
+
+#[derive(Serialize)]
+pub(super) struct FrequentError {
+    message: String,
+    threads: usize,
+    resolved: Option<usize>,
+    causes: Counts,
+}
+
+impl Errors {
+    pub(super) fn new(rows: &[Row]) -> Self {
+        let sightings = rows.iter().enumerate().flat_map(|(index, row)| {
+            row.errors.iter().map(move |message| (key(message), (index, message.as_str())))
+        });
+        let group = |(_, sightings): (String, Vec<(usize, &str)>)| {
+            let Counts(mut wordings) = sightings.iter().map(|&(_, message)| message).collect();
+            (wordings.swap_remove(0).0, sightings.iter().map(|&(index, _)| index).collect())
+        };
+        Self(grouped(sightings).into_iter().map(group).collect())
+    }
+
+    pub(super) fn most_frequent(&self, rows: &[Row], knows_resolution: bool) -> Vec<FrequentError> {
+        let describe = |(message, members): &(String, Vec<usize>)| FrequentError {
+            message: message.clone(),
+            threads: members.len(),
+            resolved: knows_resolution.then(|| members.iter().filter(|&&index| rows[index].resolved).count()),
+            causes: members.iter().filter_map(|&index| rows[index].cause_label()).collect(),
+        };
+        self.0.iter().take(LISTED).map(describe).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_varies_is_masked() {
+        for (line, message) in [
+            ("[rank3]: torch.OutOfMemoryError: CUDA out of memory. Tried 2 GiB", "OutOfMemoryError: CUDA out of memory"),
+            ("I see `ValueError: got (8, 3, None), not 64x10 float16`", "ValueError: got (<n>), not <n> float16"),
+            ("OSError: no file '/srv/run7/a.pt' or C:\\runs\\b.pt.", "OSError: no file '<path>' or <path>"),
+            ("k.cu(12): fatal error: gpu/k.h: missing and/or empty", "fatal error: <path>: missing and/or empty"),
+            ("12:01 [ERROR] lost 10.0.0.2:80 at 0x7f3a", "ERROR: lost <address> at <address>"),
+            ("HTTPError: -1 from https://example.org/a?b=1 in dense_12", "HTTPError: <n> from <url> in dense_<n>"),
+            ("line 4: 812 Segmentation fault (core dumped)", "Segmentation fault (core dumped)"),
+        ] {
+            assert_eq!(masked(line).as_deref(), Some(message));
+        }
+    }
+
+    #[test]
+    fn announcements_and_handlers_are_no_messages() {
+        for line in ["It stops with this error:", "except KeyError: pass", "**Error:**", "print('Error: bad input')"] {
+            assert_eq!(masked(line), None, "{line}");
+        }
+    }
+
+    #[test]
+    fn only_the_askers_errors_count_and_each_once() {
+        let thread = Thread::from_text("KeyError: 'a'\nKeyError: “a”")
+            .with_post(Some("helper1"), "TypeError: mine was different")
+            .with_post(Some("asker"), "IndexError: now 3 is too large");
+        assert_eq!(in_thread(&thread), ["KeyError: 'a'", "IndexError: now <n> is too large"]);
+        let titled = Thread { title: "KeyError: 7".into(), ..Thread::from_text("See the title.") };
+        assert_eq!(in_thread(&titled), ["KeyError: <n>"]);
+    }
+
+    #[test]
+    fn any_text_gives_short_plain_messages() {
+        let parts = ["KeyError:", " error: ", "é", "語", ". ", "/a/", "0x1", "-1", "`", "'", "(", "\u{1b}", "\n", " "];
+        let mut rng = fastrand::Rng::with_seed(3);
+        let texts = (0..300).map(|_| (0..rng.usize(..300)).map(|_| parts[rng.usize(..parts.len())]).collect::<String>());
+        let messages: Vec<String> = texts.flat_map(|text| in_thread(&Thread::from_text(text))).collect();
+        assert!(messages.len() > 300);
+        assert!(messages.iter().all(|text| text.len() <= MESSAGE_BYTES + 4 && !text.contains(char::is_control)));
+    }
+}

@@ -1,0 +1,70 @@
+//! The report as one self-contained page. Its scripts draw it from the figures and the rows, which it holds as JSON.
+
+use serde::Serialize;
+
+use super::row::Guess;
+use super::{Report, Row};
+use crate::html::{Page, embed_json, escape};
+
+const SCRIPT: &str = concat!(
+    "'use strict';\n",
+    include_str!("parts.js"),
+    include_str!("csv.js"),
+    include_str!("table.js"),
+    include_str!("time.js"),
+    include_str!("sections.js"),
+);
+
+/// A label, its confidence, and whether it is confident.
+type Label<'a> = Option<(&'a str, f32, bool)>;
+
+/// An array, since field names would take a third of a large page. `parts.js` unpacks it in this order.
+#[derive(Serialize)]
+struct Packed<'a>(
+    /// The id, the site, the title and the link.
+    (&'a str, Option<&'a str>, &'a str, Option<&'a str>),
+    /// The day it was asked, and the posts.
+    (Option<String>, usize),
+    /// The cause and the status.
+    (Label<'a>, Label<'a>),
+    /// Whether it is resolved, and whether it is unanswered.
+    (bool, bool),
+    /// The accepted post, the fix with its opening lines, and the hours to it.
+    (Option<u32>, &'a Option<(u32, String)>, Option<f64>),
+    /// Places in the list of messages.
+    Vec<usize>,
+    /// The look-alike's row and score.
+    Option<(usize, f32)>,
+);
+
+impl Report {
+    pub(crate) fn html(&self, title: &str) -> serde_json::Result<String> {
+        let mut errors = vec![Vec::new(); self.rows.len()];
+        for (place, (_, members)) in self.errors.0.iter().enumerate() {
+            members.iter().for_each(|&row| errors[row].push(place));
+        }
+        let body = [
+            format!("<h1>{}</h1>\n", escape(title)),
+            include_str!("body.html").to_owned(),
+            embed_json("figures", &self.figures)?,
+            embed_json("messages", &Vec::from_iter(self.errors.0.iter().map(|(message, _)| message)))?,
+            embed_json("rows", &Vec::from_iter(self.rows.iter().zip(errors).map(|(row, errors)| pack(row, errors))))?,
+        ];
+        Ok(Page { title, style: include_str!("style.css"), body: &body.concat(), script: SCRIPT }.render())
+    }
+}
+
+fn pack(row: &Row, errors: Vec<usize>) -> Packed<'_> {
+    fn label(guess: &Option<Guess>) -> Label<'_> {
+        guess.as_ref().map(|guess| (guess.label.as_str(), guess.confidence, guess.confident))
+    }
+    Packed(
+        (&row.id, row.site.as_deref(), &row.title, row.url.as_deref()),
+        (row.asked.map(|asked| asked.at.date().to_string()), row.posts),
+        (label(&row.cause), label(&row.status)),
+        (row.resolved, row.is_unanswered()),
+        (row.accepted_post, &row.fix, row.time_to_fix.map(|wait| (wait.hours * 100.0).round() / 100.0)),
+        errors,
+        row.look_alike.map(|found| (found.place, found.score)),
+    )
+}

@@ -1,0 +1,111 @@
+//! All that a report keeps of one thread.
+
+use super::error_messages;
+use super::moment::{Moment, Wait};
+use crate::classifier::excerpt;
+use crate::prediction::{RESOLVED, UNRESOLVED};
+use crate::similar::{Match, Vector};
+use crate::text::lines::prefix;
+use crate::{Prediction, Thread, Verdict, html, terminal};
+
+const TITLE_BYTES: usize = 200;
+
+pub(crate) struct Row {
+    pub(super) id: String,
+    pub(super) site: Option<String>,
+    /// The opening words, where the thread has no title.
+    pub(super) title: String,
+    /// Only ever a web address.
+    pub(super) url: Option<String>,
+    pub(super) content_hash: u64,
+    pub(super) posts: usize,
+    pub(super) lacks_posts: bool,
+    pub(super) asked: Option<Moment>,
+    pub(super) cause: Option<Guess>,
+    pub(super) status: Option<Guess>,
+    pub(super) resolved: bool,
+    pub(super) accepted_post: Option<u32>,
+    /// The accepted post, or else the model's choice: its number and opening lines.
+    pub(super) fix: Option<(u32, String)>,
+    pub(super) time_to_fix: Option<Wait>,
+    pub(super) errors: Vec<String>,
+    /// Empty unless the thread is solved or unanswered.
+    pub(super) vector: Vector,
+    /// For an unanswered thread, the closest solved one, by its place among the rows.
+    pub(super) look_alike: Option<Match>,
+}
+
+pub(super) struct Guess {
+    pub label: String,
+    pub confidence: f32,
+    pub confident: bool,
+}
+
+impl Row {
+    pub(crate) fn new(thread: &Thread, prediction: Prediction) -> Self {
+        let guess = |Verdict { label, confidence, confident, .. }| Guess { label, confidence, confident };
+        let moment = |text: &Option<String>| Moment::parse(text.as_deref()?);
+        let asked = moment(&thread.created_at).or_else(|| moment(&thread.posts.first()?.created_at));
+        let accepted = thread.accepted_post.and_then(|number| thread.post_index(number));
+        let fix = accepted.or_else(|| thread.post_index(prediction.fix.as_ref()?.post));
+        // A fix in the question itself is an edit, whose time is not known.
+        let wait = fix.filter(|&index| prediction.resolved && index > 0).and_then(|index| {
+            moment(&thread.posts[0].created_at).or(asked)?.until(moment(&thread.posts[index].created_at)?)
+        });
+        let mut row = Self {
+            id: terminal::plain(&thread.id),
+            site: thread.site.as_deref().map(terminal::plain),
+            title: title(thread),
+            url: thread.url.as_deref().and_then(html::web_address).map(String::from),
+            content_hash: thread.content_hash(),
+            posts: thread.posts.len(),
+            lacks_posts: thread.complete == Some(false),
+            asked,
+            cause: prediction.cause.map(guess),
+            status: prediction.status.map(guess),
+            resolved: prediction.resolved,
+            accepted_post: thread.accepted_post,
+            fix: fix.map(|index| (thread.post_number(index), terminal::plain(&excerpt(&thread.posts[index].text)))),
+            time_to_fix: wait,
+            errors: error_messages::in_thread(thread),
+            vector: Vector::default(),
+            look_alike: None,
+        };
+        if row.resolved || row.is_unanswered() {
+            row.vector = Vector::of(thread);
+        }
+        row
+    }
+
+    pub(super) fn cause_label(&self) -> Option<&str> {
+        Some(&self.cause.as_ref()?.label)
+    }
+
+    pub(super) fn status_label(&self) -> Option<&str> {
+        Some(&self.status.as_ref()?.label)
+    }
+
+    /// No answer stands, as the model reads it, or nobody has replied.
+    pub(super) fn is_unanswered(&self) -> bool {
+        let is_alone = self.posts <= 1 && self.fix.is_none();
+        !self.resolved && (self.status_label() == Some(UNRESOLVED) || is_alone)
+    }
+
+    pub(super) fn is_solved_unmarked(&self) -> bool {
+        self.status_label() == Some(RESOLVED) && self.accepted_post.is_none()
+    }
+}
+
+fn title(thread: &Thread) -> String {
+    let texts = std::iter::once(&thread.title).chain(thread.posts.iter().map(|post| &post.text));
+    let line = texts.flat_map(|text| text.lines()).find(|line| line.chars().any(char::is_alphanumeric));
+    terminal::plain(&shortened(line.unwrap_or(&thread.id).trim(), TITLE_BYTES))
+}
+
+/// Cut between words, where it is longer than `bytes`.
+pub(super) fn shortened(text: &str, bytes: usize) -> String {
+    match prefix(text, bytes) {
+        kept if kept.len() == text.len() => kept.to_owned(),
+        kept => format!("{} …", kept.rsplit_once(' ').map_or(kept, |(whole_words, _)| whole_words)),
+    }
+}

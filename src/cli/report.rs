@@ -102,9 +102,9 @@ fn check_destination(out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
     if out == Path::new("-") || out.is_dir() {
         bail!(WrongCall(format!("--out {name} is no file; give a name such as report.html")));
     }
-    let is_out = |input: PathBuf| out.canonicalize().is_ok_and(|out| out == input);
-    if inputs.iter().filter_map(|input| input.canonicalize().ok()).any(is_out) {
-        bail!(WrongCall(format!("{name} is one of the inputs and would be lost; give --out another name")));
+    let holds_out = |input: PathBuf| out.canonicalize().is_ok_and(|out| out.starts_with(input));
+    if inputs.iter().filter_map(|input| input.canonicalize().ok()).any(holds_out) {
+        bail!(WrongCall(format!("{name} would be read as one of the inputs and then lost; put --out outside them")));
     }
     let folder = out.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(Path::new("."));
     tempfile::tempfile_in(folder).map_err(|cause| crate::Error::io(out, cause))?;

@@ -30,7 +30,10 @@ static STARTS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
 static MASKS: LazyLock<[(Regex, &str); 7]> = LazyLock::new(|| {
     [
         (r"[a-z]+://[\w./?=&%#:~+@-]*[\w/]", "<url>"),
-        (r"(^|[ '`(\[=:,\x22])(?:(?:[A-Za-z]:|~|\.{1,2})?[/\\]|[\w.-]+[/\\][\w.+@-]+[/\\])[\w./\\+@~-]*[\w/]", "$1<path>"),
+        (
+            r"(^|[ '`(\[=:,\x22])(?:(?:[A-Za-z]:|~|\.{1,2})?[/\\]|[\w.-]+[/\\][\w.+@-]+[/\\])[\w./\\+@~-]*[\w/]",
+            "$1<path>",
+        ),
         (r"\b[\w.-]+[/\\][\w-]+\.[A-Za-z]\w*", "<path>"),
         (r"\b0x[0-9A-Fa-f]+\b|\b[0-9a-f]{12,}\b|\b[0-9]{1,3}(?:\.[0-9]{1,3}){3}\b(?::[0-9]+)?", "<address>"),
         (r"(?:([ (\[=])-|\b)[0-9]+(?:[.x][0-9]+)*(?:e[-+]?[0-9]+)?(?: ?[KMGT]i?B\b)?", "$1<n>"),
@@ -123,9 +126,10 @@ pub(super) struct FrequentError {
 
 impl Errors {
     pub(super) fn new(rows: &[Row]) -> Self {
-        let sightings = rows.iter().enumerate().flat_map(|(index, row)| {
-            row.errors.iter().map(move |message| (key(message), (index, message.as_str())))
-        });
+        let sightings = rows
+            .iter()
+            .enumerate()
+            .flat_map(|(index, row)| row.errors.iter().map(move |message| (key(message), (index, message.as_str()))));
         let group = |(_, sightings): (String, Vec<(usize, &str)>)| {
             let Counts(mut wordings) = sightings.iter().map(|&(_, message)| message).collect();
             (wordings.swap_remove(0).0, sightings.iter().map(|&(index, _)| index).collect())
@@ -151,7 +155,10 @@ mod tests {
     #[test]
     fn what_varies_is_masked() {
         for (line, message) in [
-            ("[rank3]: torch.OutOfMemoryError: CUDA out of memory. Tried 2 GiB", "OutOfMemoryError: CUDA out of memory"),
+            (
+                "[rank3]: torch.OutOfMemoryError: CUDA out of memory. Tried 2 GiB",
+                "OutOfMemoryError: CUDA out of memory",
+            ),
             ("I see `ValueError: got (8, 3, None), not 64x10 float16`", "ValueError: got (<n>), not <n> float16"),
             ("OSError: no file '/srv/run7/a.pt' or C:\\runs\\b.pt.", "OSError: no file '<path>' or <path>"),
             ("k.cu(12): fatal error: gpu/k.h: missing and/or empty", "fatal error: <path>: missing and/or empty"),
@@ -184,7 +191,8 @@ mod tests {
     fn any_text_gives_short_plain_messages() {
         let parts = ["KeyError:", " error: ", "é", "語", ". ", "/a/", "0x1", "-1", "`", "'", "(", "\u{1b}", "\n", " "];
         let mut rng = fastrand::Rng::with_seed(3);
-        let texts = (0..300).map(|_| (0..rng.usize(..300)).map(|_| parts[rng.usize(..parts.len())]).collect::<String>());
+        let texts =
+            (0..300).map(|_| (0..rng.usize(..300)).map(|_| parts[rng.usize(..parts.len())]).collect::<String>());
         let messages: Vec<String> = texts.flat_map(|text| in_thread(&Thread::from_text(text))).collect();
         assert!(messages.len() > 300);
         assert!(messages.iter().all(|text| text.len() <= MESSAGE_BYTES + 4 && !text.contains(char::is_control)));

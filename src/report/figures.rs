@@ -109,7 +109,10 @@ impl Figures {
                     self.threads
                 ),
             ),
-            (only_marks, "This model does not tell what is resolved, so only the site's accepted answers count.".into()),
+            (
+                only_marks,
+                "This model does not tell what is resolved, so only the site's accepted answers count.".into(),
+            ),
         ];
         notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note).collect()
     }
@@ -142,7 +145,9 @@ mod tests {
 
     #[test]
     fn intervals_match_scipy() {
-        for (part, whole, expected) in [(0, 3, [0.0, 0.561497]), (3, 3, [0.438503, 1.0]), (40, 100, [0.309401, 0.497997])] {
+        for (part, whole, expected) in
+            [(0, 3, [0.0, 0.561497]), (3, 3, [0.438503, 1.0]), (40, 100, [0.309401, 0.497997])]
+        {
             let actual = wilson_interval(part, whole);
             assert!((0..2).all(|end| (actual[end] - expected[end]).abs() < 1e-6), "{actual:?} is not {expected:?}");
         }

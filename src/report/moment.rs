@@ -18,7 +18,8 @@ pub(super) struct Moment {
 impl Moment {
     pub(super) fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
-        let at = text.parse::<Timestamp>().map(|stamp| Offset::UTC.to_datetime(stamp)).or_else(|_| text.parse()).ok()?;
+        let at =
+            text.parse::<Timestamp>().map(|stamp| Offset::UTC.to_datetime(stamp)).or_else(|_| text.parse()).ok()?;
         YEARS.contains(&at.year()).then_some(Self { at, has_time: text.contains(':') })
     }
 

@@ -43,7 +43,8 @@ impl TimeToFix {
         let starts = Vec::from_iter(BIN_STARTS.into_iter().filter(|&start| !is_coarse || start % DAY == 0.0));
         let under = |hours: f64| waits.partition_point(|wait| wait.hours < hours);
         let ends = starts[1..].iter().chain([&f64::INFINITY]);
-        let bins = starts.iter().zip(ends).map(|(&from, &to)| Bin { from_hours: from, threads: under(to) - under(from) });
+        let bins =
+            starts.iter().zip(ends).map(|(&from, &to)| Bin { from_hours: from, threads: under(to) - under(from) });
         Some(Self {
             threads: waits.len(),
             threads_in_whole_days: waits.iter().filter(|wait| wait.in_days).count(),

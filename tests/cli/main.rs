@@ -12,5 +12,6 @@ mod fetch_resume;
 mod fetch_stack_exchange;
 mod formats;
 mod mess;
+mod report;
 mod run;
 mod tables;

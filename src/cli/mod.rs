@@ -1,5 +1,6 @@
 //! The command line: one file per command. Not part of the public API.
 
+mod check_device;
 mod convert;
 mod device;
 mod eval;
@@ -46,6 +47,9 @@ enum Command {
     /// Write the look-alike index that is built into the program
     #[command(hide = true)]
     Index(index::Args),
+    /// Compare the logits and gradients on a device with the CPU's, as JSON
+    #[command(hide = true)]
+    CheckDevice(check_device::Args),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  threadcause completions bash > ~/.local/share/bash-completion/completions/threadcause"
@@ -89,6 +93,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Convert(args) => convert::run(args),
         Command::Fetch(args) => fetch::run(args),
         Command::Index(args) => index::run(args),
+        Command::CheckDevice(args) => check_device::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "threadcause", &mut script);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use candle_core::cuda::cudarc::driver::CudaContext;
+use candle_core::cuda::cudarc::driver::{CudaContext, DriverError, result, sys};
 use candle_core::cuda::kernels;
 use candle_core::{Device, Tensor};
 
@@ -40,6 +40,8 @@ fn start(number: usize) -> Result<Device, String> {
     if let Device::Cuda(gpu) = &device {
         // SAFETY: events only order work between streams, and every tensor of this device is on its one stream.
         unsafe { gpu.disable_event_tracking() };
+        // A card without memory pools refuses, and is only slower for it.
+        keep_freed_memory(gpu.cuda_stream().context()).ok();
     }
     try_a_kernel(&device).map_err(|why| {
         format!(
@@ -50,6 +52,16 @@ fn start(number: usize) -> Result<Device, String> {
         )
     })?;
     Ok(device)
+}
+
+/// By default the pool hands its memory back whenever the host waits for the GPU, and the next batch maps it anew.
+fn keep_freed_memory(context: &CudaContext) -> Result<(), DriverError> {
+    let (attribute, mut bytes) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
+    // SAFETY: the device is that of a live context, and this attribute takes a u64.
+    unsafe {
+        let pool = result::device::get_mem_pool(context.cu_device())?;
+        result::mem_pool::set_attribute(pool, attribute, (&raw mut bytes).cast())
+    }
 }
 
 /// Without the backtrace that candle appends where `RUST_BACKTRACE` is set.

@@ -8,6 +8,7 @@ mod lazy;
 use std::fmt;
 use std::str::FromStr;
 
+use crate::ops::cuda_limits::TOO_LARGE;
 use crate::{Error, Result};
 
 /// The device to compute on. It reads and prints as `auto`, `cpu`, `cuda` or `cuda:N`.
@@ -68,9 +69,10 @@ pub(crate) fn has_bf16(device: &candle_core::Device) -> bool {
     cuda::has_bf16(device)
 }
 
-/// Whether a GPU ran out of memory, so that a smaller batch may succeed.
+/// Whether a GPU ran out of memory, or a tensor outgrew its kernel, so that a smaller batch may succeed.
 pub(crate) fn is_out_of_memory(error: &Error) -> bool {
-    let codes = ["CUDA_ERROR_OUT_OF_MEMORY", "CUBLAS_STATUS_ALLOC_FAILED", "CURAND_STATUS_ALLOCATION_FAILED"];
+    let codes =
+        ["CUDA_ERROR_OUT_OF_MEMORY", "CUBLAS_STATUS_ALLOC_FAILED", "CURAND_STATUS_ALLOCATION_FAILED", TOO_LARGE];
     matches!(error, Error::Device(message) if codes.iter().any(|code| message.contains(code)))
 }
 

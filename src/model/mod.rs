@@ -4,9 +4,11 @@
 //! those vectors as a thread, and heads give the cause, the status and the fix post. `portable` spells that out in
 //! plain candle; `tuned` is the same network on the tuned CPU operations.
 
+pub(crate) mod compare;
 pub(crate) mod config;
 pub(crate) mod layout;
 pub(crate) mod matrix;
+mod padded;
 pub(crate) mod portable;
 pub(crate) mod store;
 pub(crate) mod tensor_file;

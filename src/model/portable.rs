@@ -1,18 +1,14 @@
 //! The network in plain candle operations. It runs on CUDA, and is the reference for the tuned form.
 
-use candle_core::{DType, Device, Result, Tensor};
+use candle_core::{DType, Device, Result, Tensor, Var, bail};
 
 use super::layout::{Kind, Layout, Pair, Stack};
 use super::matrix::Matrix;
+use super::padded::Padded;
 use super::{Example, Output};
-use crate::ops::cuda_limits::{matmul, rows};
+use crate::ops::cuda_limits::rows;
 use crate::ops::{attention, cross_entropy, dropout, gelu, linear, norm};
 use crate::text::input::{Input, PostInput, TRAITS};
-
-/// Added to the score of padding.
-const MASKED: f32 = -1e9;
-/// A group of like-length posts is not split below this many tokens: on a GPU, launches cost more than padding.
-const GROUP_TOKENS: usize = 2048;
 
 pub(crate) struct Portable {
     layout: Layout,
@@ -20,44 +16,6 @@ pub(crate) struct Portable {
     weights: Vec<Tensor>,
     dropout: Option<Tensor>,
     device: Device,
-}
-
-/// Sequences padded to one length.
-struct Padded {
-    lengths: Vec<usize>,
-    longest: usize,
-    /// A dropout key for each row, padding included.
-    keys: Vec<u32>,
-}
-
-impl Padded {
-    fn new(keys: &[Vec<u32>]) -> Self {
-        let lengths: Vec<usize> = keys.iter().map(Vec::len).collect();
-        let longest = lengths.iter().copied().max().unwrap_or(0);
-        Self { keys: pad(keys.iter().map(Vec::as_slice), longest), lengths, longest }
-    }
-
-    /// `[sequences, longest]`, from each sequence's length and whether a place lies within it.
-    fn table(&self, device: &Device, value: impl Fn(usize, bool) -> f32) -> Result<Tensor> {
-        let value = &value;
-        let values =
-            self.lengths.iter().flat_map(|&length| (0..self.longest).map(move |at| value(length, at < length)));
-        Tensor::from_vec(values.collect(), (self.lengths.len(), self.longest), device)
-    }
-
-    fn mask(&self, device: &Device) -> Result<Tensor> {
-        self.table(device, |_, within| if within { 0.0 } else { MASKED })
-    }
-
-    /// The mean of each sequence's rows.
-    fn mean(&self, x: &Tensor) -> Result<Tensor> {
-        let shares = self.table(x.device(), |length, within| if within { 1.0 / length as f32 } else { 0.0 })?;
-        matmul(&shares.unsqueeze(1)?, &x.reshape((self.lengths.len(), self.longest, ()))?)?.squeeze(1)
-    }
-}
-
-fn pad<'a, T: Copy + Default + 'a>(sequences: impl Iterator<Item = &'a [T]>, length: usize) -> Vec<T> {
-    sequences.flat_map(|values| values.iter().copied().chain(std::iter::repeat(T::default())).take(length)).collect()
 }
 
 /// The results of the forward pass, each with a row for each thread.
@@ -69,6 +27,25 @@ struct Logits {
 
 pub(crate) fn upload(matrix: &Matrix, device: &Device) -> Result<Tensor> {
     Tensor::from_slice(&matrix.to_floats(), (matrix.rows, matrix.columns), device)
+}
+
+/// The loss and each slot's gradient, left on the device.
+pub(crate) fn gradients(
+    layout: &Layout,
+    weights: &[Tensor],
+    products: DType,
+    dropout: Option<Tensor>,
+    examples: &[&Example],
+) -> Result<(Tensor, Vec<Tensor>)> {
+    let variables = weights.iter().map(|weights| Ok(Var::from_tensor(weights)?.into_inner()));
+    let variables: Vec<Tensor> = variables.collect::<Result<_>>()?;
+    let loss = Portable::new(layout, &variables, products, dropout)?.loss(examples)?;
+    let gradients = loss.backward()?;
+    let gradients = layout.slots.iter().zip(&variables).map(|(slot, variable)| match gradients.get(variable) {
+        Some(gradient) => Ok(gradient.detach()),
+        None => bail!("{} got no gradient", slot.name),
+    });
+    Ok((loss.detach(), gradients.collect::<Result<_>>()?))
 }
 
 impl Portable {
@@ -104,8 +81,14 @@ impl Portable {
         let mut loss = Tensor::zeros((), DType::F32, &self.device)?;
         for (task, logits) in heads.into_iter().chain([fix]).enumerate() {
             let Some(logits) = logits else { continue };
-            let targets = examples.iter().map(|example| example.targets.get(task).unwrap_or(&example.fix).as_slice());
-            let targets = Tensor::from_vec(pad(targets, logits.dim(1)?), logits.shape(), &self.device)?;
+            let columns = logits.dim(1)?;
+            let mut targets = vec![0.0; logits.elem_count()];
+            for (row, example) in targets.chunks_exact_mut(columns).zip(examples) {
+                row.iter_mut()
+                    .zip(example.targets.get(task).unwrap_or(&example.fix))
+                    .for_each(|(to, from)| *to = *from);
+            }
+            let targets = Tensor::from_vec(targets, logits.shape(), &self.device)?;
             loss = (loss + cross_entropy::portable(&logits, &targets)?)?;
         }
         Ok(loss)
@@ -117,71 +100,52 @@ impl Portable {
         let (vectors, places) = self.encode(&posts)?;
         let mut rest = places.as_slice();
         let by_thread: Vec<&[u32]> = inputs.iter().filter_map(|input| rest.split_off(..input.posts.len())).collect();
-        let keys: Vec<Vec<u32>> =
-            inputs.iter().map(|input| input.posts.iter().map(|post| post.noise).collect()).collect();
-        let threads = Padded::new(&keys);
+        let threads = Padded::in_one_group(&Vec::from_iter(inputs.iter().map(|input| input.posts.len())));
+        let post = |thread: usize, place: usize| &inputs[thread].posts[place];
+        let traits = threads.each_row(|thread, place| post(thread, place).traits);
+        let traits = rows(&self.weights[layout.traits], traits.as_flattened())?.reshape(((), TRAITS, layout.width))?;
+        let x = (rows(&vectors, &threads.each_row(|thread, place| by_thread[thread][place]))? + traits.sum(1)?)?;
+        let (masks, keys) = (threads.masks(&self.device)?, threads.each_row(|thread, place| post(thread, place).noise));
+        let x = self.stack(&layout.reader, &x, &masks, &keys)?;
 
-        let traits: Vec<Vec<u32>> =
-            inputs.iter().map(|input| input.posts.iter().flat_map(|post| post.traits).collect()).collect();
-        let traits =
-            rows(&self.weights[layout.traits], &pad(traits.iter().map(Vec::as_slice), threads.longest * TRAITS))?;
-        let x = rows(&vectors, &pad(by_thread.iter().copied(), threads.longest))?;
-        let x = self.stack(&layout.reader, &(x + traits.reshape(((), TRAITS, layout.width))?.sum(1)?)?, &threads)?;
-
-        let firsts: Vec<u32> = (0..inputs.len()).map(|thread| (thread * threads.longest) as u32).collect();
+        let firsts = Vec::from_iter((0..keys.len() as u32).step_by(keys.len() / inputs.len()));
         let summaries = Tensor::cat(&[rows(&x, &firsts)?, threads.mean(&x)?], 1)?.contiguous()?;
         let [cause, status, note] = layout.heads.map(|head| head.map(|head| self.linear(head, &summaries)).transpose());
-        let fix =
-            layout.fix.map(|head| self.linear(head, &x)?.reshape((inputs.len(), ()))? + threads.mask(&self.device)?);
+        let fix = layout.fix.map(|head| self.linear(head, &x)?.reshape((inputs.len(), ()))? + masks[0].squeeze(1)?);
         let questions = rows(&vectors, &by_thread.iter().map(|places| places[0]).collect::<Vec<_>>())?;
         Ok(Logits { heads: [cause?, status?, note?], fix: fix.transpose()?, questions })
     }
 
-    /// The posts' vectors, and the row that each post's is in. Posts of like length are encoded together.
+    /// The posts' vectors, and the row that each post's is in. Posts of like length are padded together.
     fn encode(&self, posts: &[&PostInput]) -> Result<(Tensor, Vec<u32>)> {
+        let layout = &self.layout;
         let mut order: Vec<usize> = (0..posts.len()).collect();
         order.sort_by_key(|&index| std::cmp::Reverse(posts[index].tokens.len()));
-        let (mut vectors, mut rest) = (Vec::new(), order.as_slice());
-        while let Some(&first) = rest.first() {
-            let longest = posts[first].tokens.len();
-            let alike = rest.partition_point(|&index| 2 * posts[index].tokens.len() > longest);
-            let group;
-            (group, rest) = rest.split_at(alike.max(GROUP_TOKENS / longest).min(rest.len()));
-            vectors.push(self.encode_group(&group.iter().map(|&index| posts[index]).collect::<Vec<_>>())?);
-        }
+        let padded = Padded::by_length(&Vec::from_iter(order.iter().map(|&index| posts[index].tokens.len())));
+        let each_token =
+            |value: fn(&PostInput, usize) -> u32| padded.each_row(|at, place| value(posts[order[at]], place));
+        let words = rows(&self.weights[layout.words], &each_token(|post, place| post.tokens[place]))?;
+        let positions = rows(&self.weights[layout.positions], &each_token(|_, place| place as u32))?;
+        let roles = rows(&self.weights[layout.roles], &each_token(|post, _| post.role))?;
+        let keys = each_token(|post, place| post.noise.wrapping_add(place as u32));
+        let x = self.stack(&layout.encoder, &(words + positions + roles)?, &padded.masks(&self.device)?, &keys)?;
         let mut places = vec![0; posts.len()];
         order.into_iter().zip(0..).for_each(|(index, place)| places[index] = place);
-        Ok((Tensor::cat(&vectors, 0)?, places))
+        Ok((padded.mean(&x)?, places))
     }
 
-    fn encode_group(&self, posts: &[&PostInput]) -> Result<Tensor> {
-        let layout = &self.layout;
-        let keys =
-            |post: &&PostInput| (0..post.tokens.len() as u32).map(|place| post.noise.wrapping_add(place)).collect();
-        let padded = Padded::new(&posts.iter().map(keys).collect::<Vec<_>>());
-        let words = rows(&self.weights[layout.words], &pad(posts.iter().map(|post| &post.tokens[..]), padded.longest))?;
-        let positions = self.weights[layout.positions].narrow(0, 0, padded.longest)?;
-        let roles = rows(&self.weights[layout.roles], &posts.iter().map(|post| post.role).collect::<Vec<_>>())?;
-        let x = words
-            .reshape((posts.len(), (), layout.width))?
-            .broadcast_add(&positions)?
-            .broadcast_add(&roles.unsqueeze(1)?)?;
-        padded.mean(&self.stack(&layout.encoder, &x.reshape(((), layout.width))?, &padded)?)
-    }
-
-    /// `x` is `[sequences * longest, width]`.
-    fn stack(&self, stack: &Stack, x: &Tensor, padded: &Padded) -> Result<Tensor> {
-        let mask = padded.mask(&self.device)?.reshape((padded.lengths.len(), 1, 1, padded.longest))?;
+    /// `x` is `[rows, width]`, with a mask for each group of sequences and a dropout key for each row.
+    fn stack(&self, stack: &Stack, x: &Tensor, masks: &[Tensor], keys: &[u32]) -> Result<Tensor> {
         let norm = |pair: Pair, x: &Tensor| {
             norm::portable(x, &self.weights[pair.weight], &self.weights[pair.bias], self.layout.epsilon)
         };
         let drop = |site: Pair, x: Tensor| match &self.dropout {
-            Some(masks) => dropout::portable(&x, masks, &padded.keys, site.weight),
+            Some(patterns) => dropout::portable(&x, patterns, keys, site.weight),
             None => Ok(x),
         };
         let mut x = drop(stack.norm, norm(stack.norm, x)?)?;
         for layer in &stack.layers {
-            let mixed = attention::portable(&self.linear(layer.qkv, &x)?, &mask, stack.shape.heads)?;
+            let mixed = attention::portable(&self.linear(layer.qkv, &x)?, masks, stack.shape.heads)?;
             x = norm(layer.attention_norm, &(x + drop(layer.mix, self.linear(layer.mix, &mixed)?)?)?)?;
             let inner = gelu::portable(&self.linear(layer.up, &x)?)?;
             x = norm(layer.output_norm, &(x + drop(layer.down, self.linear(layer.down, &inner)?)?)?)?;
@@ -197,4 +161,44 @@ impl Portable {
 /// The type to multiply in.
 pub(crate) fn product_type(device: &Device) -> DType {
     if crate::device::has_bf16(device) { DType::BF16 } else { DType::F32 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::tests::sample;
+    use crate::ops::checks::{assert_close, flat};
+
+    fn on_cpu(weights: &[Matrix]) -> Vec<Tensor> {
+        weights.iter().map(|matrix| upload(matrix, &Device::Cpu).unwrap()).collect()
+    }
+
+    /// The backward passes are written by hand in both forms, so they need a witness that has none.
+    #[test]
+    fn gradients_are_the_slopes_of_the_loss() {
+        let (layout, weights, examples) = sample();
+        let (weights, examples) = (on_cpu(&weights), Vec::from_iter(&examples[1..3]));
+        let (_, gradients) = gradients(&layout, &weights, DType::F32, None, &examples).unwrap();
+        for (id, gradient) in gradients.iter().enumerate() {
+            let slope = flat(gradient).iter().map(|value| value * value).sum::<f32>().sqrt();
+            let [above, below] = [0.02, -0.02].map(|step| {
+                let mut moved = weights.clone();
+                moved[id] = (&weights[id] + gradient * (step / f64::from(slope.max(1e-9)))).unwrap();
+                flat(&Portable::new(&layout, &moved, DType::F32, None).unwrap().loss(&examples).unwrap())[0]
+            });
+            let measured = (above - below) / 0.04;
+            assert!((measured - slope).abs() < 0.01 * slope + 2e-4, "{}: {measured}, {slope}", layout.slots[id].name);
+        }
+    }
+
+    #[test]
+    fn bf16_products_give_nearly_the_same_gradients_in_f32() {
+        let (layout, weights, examples) = sample();
+        let [exact, rounded] = [DType::F32, DType::BF16].map(|products| {
+            let found = gradients(&layout, &on_cpu(&weights), products, None, &Vec::from_iter(&examples));
+            Vec::from_iter(found.unwrap().1.iter().map(flat))
+        });
+        assert!(exact != rounded);
+        exact.iter().zip(&rounded).for_each(|(exact, rounded)| assert_close(rounded, exact, 0.06));
+    }
 }

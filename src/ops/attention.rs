@@ -11,6 +11,7 @@ use super::buffer::Buffer;
 use super::cpu::vectorised;
 use super::cuda_limits::matmul;
 use super::math::{exp, larger};
+use super::node::node;
 use super::strips::{Left, Strip, WIDTH, multiply};
 
 /// Rows of queries, keys and values side by side, `[rows, 3 * width]`, with no padding between sequences.
@@ -205,20 +206,41 @@ fn softmax_backward(scores: &mut [Strip], gradient: &mut [Strip], scale: f32) {
     }
 }
 
-/// `qkv` is `[sequences * length, 3 * width]`. `mask` is `[sequences, 1, 1, length]`: 0, or very negative on padding.
-pub(crate) fn portable(qkv: &Tensor, mask: &Tensor, heads: usize) -> candle_core::Result<Tensor> {
-    let (sequences, _, _, length) = mask.dims4()?;
+/// `qkv` is `[rows, 3 * width]`: groups of sequences, each padded to one length. A group's mask is
+/// `[sequences, 1, length]`: 0, or very negative on padding.
+pub(crate) fn portable(qkv: &Tensor, masks: &[Tensor], heads: usize) -> candle_core::Result<Tensor> {
     let width = qkv.dim(1)? / 3;
-    let size = width / heads;
-    let split = qkv.reshape((sequences, length, 3, heads, size))?.permute((2, 0, 3, 1, 4))?.contiguous()?;
-    let part = |index| split.get(index)?.reshape((sequences * heads, length, size));
-    let scores = matmul(&(part(0)? * (size as f64).powf(-0.5))?, &part(1)?.t()?)?;
-    let scores = scores.reshape((sequences, heads, length, length))?.broadcast_add(mask)?;
-    // Spelled out: candle's fused softmax passes no gradient, and its plain one differentiates the maximum.
-    let weights = scores.broadcast_sub(&scores.detach().max_keepdim(D::Minus1)?)?.exp()?;
-    let weights = weights.broadcast_div(&weights.sum_keepdim(D::Minus1)?)?;
-    let mixed = matmul(&weights.reshape((sequences * heads, length, length))?, &part(2)?)?;
-    mixed.reshape((sequences, heads, length, size))?.transpose(1, 2)?.reshape((sequences * length, width))
+    let (size, scale) = (width / heads, ((width / heads) as f64).powf(-0.5));
+    node([qkv], |[qkv]| {
+        let (mut results, mut kept, mut first) = (Vec::new(), Vec::new(), 0);
+        for mask in masks {
+            let (sequences, _, length) = mask.dims3()?;
+            let (rows, by_head) = (sequences * length, (sequences * heads, length, size));
+            let split = qkv.narrow(0, first, rows)?.reshape((sequences, length, 3, heads, size))?;
+            let split = split.permute((2, 0, 3, 1, 4))?.contiguous()?;
+            let part = |index| split.get(index)?.reshape(by_head);
+            let (q, k, v) = ((part(0)? * scale)?, part(1)?, part(2)?);
+            let scores = matmul(&q, &k.t()?)?.reshape((sequences, (), length))?.broadcast_add(mask)?;
+            let weights = candle_nn::ops::softmax_last_dim(&scores)?.reshape(((), length, length))?;
+            let mixed = matmul(&weights, &v)?;
+            results.push(mixed.reshape((sequences, heads, length, size))?.transpose(1, 2)?.reshape((rows, width))?);
+            kept.push((first, sequences, length, [q, k, v, weights, mixed]));
+            first += rows;
+        }
+        Ok((Tensor::cat(&results, 0)?, move |dy: &Tensor| {
+            let mut parts = Vec::new();
+            for &(first, sequences, length, [ref q, ref k, ref v, ref weights, ref mixed]) in &kept {
+                let dy = dy.narrow(0, first, sequences * length)?.reshape((sequences, length, heads, size))?;
+                let dy = dy.transpose(1, 2)?.reshape(mixed.shape())?;
+                let expected = (&dy * mixed)?.sum_keepdim(D::Minus1)?;
+                let d_scores = (matmul(&dy, &v.t()?)?.broadcast_sub(&expected)? * weights)?;
+                let split = [(matmul(&d_scores, k)? * scale)?, matmul(&d_scores.t()?, q)?, matmul(&weights.t()?, &dy)?];
+                let split = Tensor::cat(&split, 0)?.reshape((3, sequences, heads, length, size))?;
+                parts.push(split.permute((1, 3, 0, 2, 4))?.reshape(((), 3 * width))?);
+            }
+            Ok([Tensor::cat(&parts, 0)?])
+        }))
+    })
 }
 
 #[cfg(test)]
@@ -234,11 +256,9 @@ mod tests {
             let width = heads * [8, 26, 32, 64, 40][case.rng.usize(..5)];
             let (split, rows) = (case.rng.usize(1..40), case.rng.usize(40..110));
             let (qkv, sequences) = (case.input(&[rows, 3 * width], 1.5), [0..split, split..rows]);
-            let parts = sequences.clone().map(|rows| {
-                let mask = Tensor::zeros((1, 1, 1, rows.len()), DType::F32, qkv.var.device()).unwrap();
-                super::portable(&qkv.var.narrow(0, rows.start, rows.len()).unwrap(), &mask, heads).unwrap()
-            });
-            let (y, dy, gradients) = case.reference(Tensor::cat(&parts, 0).unwrap());
+            let mask = |rows: usize| Tensor::zeros((1, 1, rows), DType::F32, qkv.var.device()).unwrap();
+            let masks = [mask(split), mask(rows - split)];
+            let (y, dy, gradients) = case.reference(super::portable(&qkv.var, &masks, heads).unwrap());
             let input = super::Packed { qkv: &qkv.values, sequences: &sequences, width, heads };
             let (mut result, mut d_qkv) = (vec![f32::NAN; y.len()], vec![f32::NAN; qkv.values.len()]);
             let mut scratch = super::Scratch::default();

@@ -1,25 +1,145 @@
-//! The two candle operations that accept less on CUDA than on the CPU, with CUDA's limits enforced on every device.
-//! The portable path uses no other product or lookup, so a test on the CPU fails where a GPU would.
+//! The candle operations that accept less on CUDA than on the CPU, or are slow there. CUDA's limits are enforced on
+//! every device, so that a test on the CPU fails where a GPU would.
 
-use candle_core::{DType, Result, Tensor, bail};
+use candle_core::{D, DType, Result, Tensor, bail};
+
+use super::node::node;
+
+/// In the error for work that only a smaller batch makes possible.
+pub(crate) const TOO_LARGE: &str = "too large for one CUDA kernel";
+/// The height of a CUDA grid, along which batched products lay out their matrices.
+const MOST_MATRICES: usize = 65_535;
+/// As an id, it looks up a row of zeros.
+const NO_ROW: u32 = u32::MAX;
+/// Rows that one thread adds up.
+const FAN_IN: usize = 8;
+
+/// candle's kernels count elements in 32 bits, some with a sign, and would wrap around without an error.
+fn check_size(dims: [usize; 3]) -> Result<()> {
+    if dims[0] > MOST_MATRICES || dims.iter().product::<usize>() > i32::MAX as usize {
+        bail!("a tensor of {dims:?} is {TOO_LARGE}");
+    }
+    Ok(())
+}
 
 /// cuBLAS takes each matrix dense, by rows or by columns, with one stride between the matrices of a batch.
 pub(crate) fn matmul(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     for operand in [a, b] {
         if !matches!(operand.dtype(), DType::F32 | DType::BF16)
+            || operand.rank() > 3
             || !(operand.is_contiguous() || operand.t()?.is_contiguous())
         {
             bail!("CUDA cannot multiply {:?} with layout {:?}", operand.dtype(), operand.layout());
         }
     }
+    check_size([a.dims().iter().rev().skip(2).product(), a.dim(D::Minus2)?, b.dim(D::Minus1)?])?;
     a.matmul(b)
 }
 
-/// The lookup kernel takes a contiguous table and u32 ids, and ends the process on an id that is out of range.
+/// `[1, columns]`. As a product, since candle's kernel would read each column with a stride.
+pub(super) fn column_sums(x: &Tensor) -> Result<Tensor> {
+    matmul(&Tensor::ones((1, x.dim(0)?), x.dtype(), x.device())?, x)
+}
+
+/// The rows of `table` with these ids.
 pub(crate) fn rows(table: &Tensor, ids: &[u32]) -> Result<Tensor> {
-    let count = table.dim(0)?;
-    if !table.is_contiguous() || ids.is_empty() || ids.iter().any(|&id| id as usize >= count) {
+    node([table], |[table]| {
+        let (result, count, ids) = (look_up(&table, ids)?, table.dim(0)?, ids.to_vec());
+        Ok((result, move |gradient: &Tensor| Ok([sums_by_id(gradient, &ids, count)?])))
+    })
+}
+
+/// The kernel takes a contiguous table and at least one id, and ends the process on an id that is out of range.
+fn look_up(table: &Tensor, ids: &[u32]) -> Result<Tensor> {
+    let (count, width) = table.dims2()?;
+    if !table.is_contiguous() || ids.is_empty() || ids.iter().any(|&id| id != NO_ROW && id as usize >= count) {
         bail!("CUDA cannot look up {} rows in a table with layout {:?}", ids.len(), table.layout());
     }
+    check_size([1, ids.len(), width])?;
     table.index_select(&Tensor::from_slice(ids, ids.len(), table.device())?, 0)
+}
+
+/// For each id below `count`, the sum of the rows that have it. candle's `index_add` walks through all rows with one
+/// block of threads; this adds them as a tree, in a few parallel rounds and in a fixed order.
+fn sums_by_id(values: &Tensor, ids: &[u32], count: usize) -> Result<Tensor> {
+    let (mut values, mut terms) = (values.clone(), vec![Vec::new(); count]);
+    ids.iter().zip(0..).for_each(|(&id, row)| terms[id as usize].push(row));
+    while terms.iter().any(|rows| rows.len() > 1) {
+        let mut picks = Vec::new();
+        for rows in &mut terms {
+            let first = picks.len() / FAN_IN;
+            picks.append(rows);
+            picks.resize(picks.len().next_multiple_of(FAN_IN), NO_ROW);
+            rows.extend(first as u32..(picks.len() / FAN_IN) as u32);
+        }
+        values = look_up(&values, &picks)?.reshape(((), FAN_IN, values.dim(1)?))?.sum(1)?;
+    }
+    look_up(&values, &Vec::from_iter(terms.iter().map(|rows| rows.first().copied().unwrap_or(NO_ROW))))
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::{Device, Var};
+
+    use super::super::checks::{assert_close, for_each_case};
+    use super::*;
+
+    fn ones(shape: &[usize]) -> Tensor {
+        Tensor::ones(shape, DType::F32, &Device::Cpu).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_refused<T: std::fmt::Debug>(result: Result<T>, words: &str) {
+        assert!(result.unwrap_err().to_string().contains(words));
+    }
+
+    #[test]
+    fn layouts_that_only_the_cpu_takes_are_refused() {
+        let narrowed = ones(&[4, 6]).narrow(1, 0, 4).unwrap();
+        let broadcast = ones(&[1, 4]).broadcast_as((4, 4)).unwrap();
+        for operand in [narrowed, broadcast] {
+            operand.matmul(&ones(&[4, 4])).unwrap();
+            assert_refused(matmul(&operand, &ones(&[4, 4])), "CUDA cannot multiply");
+            assert_refused(matmul(&ones(&[4, 4]), &operand), "CUDA cannot multiply");
+            assert_refused(rows(&operand, &[0]), "CUDA cannot look up");
+        }
+        assert_refused(rows(&ones(&[4, 4]), &[4]), "CUDA cannot look up");
+        assert_refused(rows(&ones(&[4, 4]), &[]), "CUDA cannot look up");
+    }
+
+    #[test]
+    fn the_limits_hold_in_the_backward_pass() {
+        let x = Var::from_tensor(&ones(&[4, 4])).unwrap();
+        let backward = |gradient: &Tensor| Ok([column_sums(&gradient.narrow(1, 0, 2)?)?]);
+        let y = node([&x], |[x]| Ok((x, backward))).unwrap();
+        assert_refused(y.backward(), "CUDA cannot multiply");
+    }
+
+    #[test]
+    fn what_a_kernel_cannot_count_asks_for_a_smaller_batch() {
+        let many = ones(&[MOST_MATRICES + 1, 1, 1]);
+        let results = [
+            matmul(&ones(&[1 << 16, 1]), &ones(&[1, 1 << 15])),
+            matmul(&many, &many),
+            rows(&ones(&[1, 1 << 15]), &vec![0; 1 << 16]),
+        ];
+        for result in results {
+            assert!(crate::device::is_out_of_memory(&result.unwrap_err().into()));
+        }
+    }
+
+    #[test]
+    fn a_lookup_has_the_gradient_of_candles_own() {
+        for_each_case(|case| {
+            let table = case.input(&[30, 5], 1.0);
+            let (count, spread) = ([1, 9, 64, 700][case.rng.usize(..4)], case.rng.u32(1..=30));
+            let ids: Vec<u32> = (0..count).map(|_| case.rng.u32(..spread)).collect();
+            let plain = table.var.index_select(&Tensor::new(&ids[..], &Device::Cpu).unwrap(), 0).unwrap();
+            let [found, expected] = [rows(&table.var, &ids).unwrap(), plain].map(|result| {
+                case.rng.seed(count);
+                table.gradient(&case.reference(result).2)
+            });
+            assert_close(&found, &expected, 1e-5);
+        });
+    }
 }

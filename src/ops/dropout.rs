@@ -5,6 +5,7 @@ use candle_core::{Device, Tensor};
 
 use super::cpu::vectorised;
 use super::cuda_limits;
+use super::node::node;
 
 const MASKS: usize = 256;
 
@@ -56,7 +57,8 @@ fn pick(key: u32, site: usize) -> u32 {
 
 pub(crate) fn portable(x: &Tensor, masks: &Tensor, keys: &[u32], site: usize) -> candle_core::Result<Tensor> {
     let picks: Vec<u32> = keys.iter().map(|&key| pick(key, site)).collect();
-    x * cuda_limits::rows(masks, &picks)?
+    let masks = cuda_limits::rows(masks, &picks)?;
+    node([x], |[x]| Ok(((x * &masks)?, move |dy: &Tensor| Ok([(dy * &masks)?]))))
 }
 
 #[cfg(test)]

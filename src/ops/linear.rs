@@ -4,8 +4,9 @@ use candle_core::{DType, Tensor};
 
 use super::buffer::Buffer;
 use super::cpu::vectorised;
-use super::cuda_limits::matmul;
+use super::cuda_limits::{column_sums, matmul};
 use super::math::add_scaled;
+use super::node::node;
 #[cfg(target_arch = "x86_64")]
 use super::panels::{self, Finish, Int8Weights};
 
@@ -210,7 +211,14 @@ fn multiply_f32(result: &mut [f32], a: Strided, b: Strided, [rows, depth, column
 
 /// `x` is `[rows, inputs]`. The product runs in the type of `weight`; the bias and the result are f32.
 pub(crate) fn portable(x: &Tensor, weight: &Tensor, bias: &Tensor) -> candle_core::Result<Tensor> {
-    matmul(&x.to_dtype(weight.dtype())?, &weight.t()?)?.to_dtype(DType::F32)?.broadcast_add(bias)
+    node([x, weight, bias], |[x, weight, bias]| {
+        let x = x.to_dtype(weight.dtype())?;
+        let y = matmul(&x, &weight.t()?)?.to_dtype(DType::F32)?.broadcast_add(&bias)?;
+        Ok((y, move |dy: &Tensor| {
+            let rounded = dy.to_dtype(weight.dtype())?;
+            Ok([matmul(&rounded, &weight)?.to_dtype(DType::F32)?, matmul(&rounded.t()?, &x)?, column_sums(dy)?])
+        }))
+    })
 }
 
 #[cfg(test)]

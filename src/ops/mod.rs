@@ -13,6 +13,7 @@ pub(crate) mod dropout;
 pub(crate) mod gelu;
 pub(crate) mod linear;
 pub(crate) mod math;
+mod node;
 pub(crate) mod norm;
 #[cfg(target_arch = "x86_64")]
 mod panels;

@@ -4,7 +4,9 @@ use candle_core::{D, Tensor};
 
 use super::buffer::Buffer;
 use super::cpu::vectorised;
+use super::cuda_limits::column_sums;
 use super::math::{dot, sum_of};
+use super::node::node;
 
 /// What the backward pass needs.
 #[derive(Default)]
@@ -74,11 +76,20 @@ pub(crate) fn backward(gradient: &mut [f32], gain: &[f32], kept: &Kept, (d_gain,
     );
 }
 
-/// Spelled out, since candle's own layer norm passes no gradient.
+/// candle's fused layer norm, with the backward pass that it lacks.
 pub(crate) fn portable(x: &Tensor, gain: &Tensor, bias: &Tensor, epsilon: f32) -> candle_core::Result<Tensor> {
-    let centred = x.broadcast_sub(&x.mean_keepdim(D::Minus1)?)?;
-    let deviation = (centred.sqr()?.mean_keepdim(D::Minus1)? + f64::from(epsilon))?.sqrt()?;
-    centred.broadcast_div(&deviation)?.broadcast_mul(gain)?.broadcast_add(bias)
+    node([x, gain, bias], |[x, gain, bias]| {
+        let y = candle_nn::ops::layer_norm(&x, &gain.squeeze(0)?, &bias.squeeze(0)?, epsilon)?;
+        Ok((y, move |dy: &Tensor| {
+            let mean = |x: &Tensor| x.mean_keepdim(D::Minus1);
+            let centred = x.broadcast_sub(&mean(&x)?)?;
+            let deviation = (mean(&centred.sqr()?)? + f64::from(epsilon))?.sqrt()?;
+            let (normal, d_normal) = (centred.broadcast_div(&deviation)?, dy.broadcast_mul(&gain)?);
+            let along = normal.broadcast_mul(&mean(&(&d_normal * &normal)?)?)?;
+            let dx = (d_normal.broadcast_sub(&mean(&d_normal)?)? - along)?.broadcast_div(&deviation)?;
+            Ok([dx, column_sums(&(dy * normal)?)?, column_sums(dy)?])
+        }))
+    })
 }
 
 #[cfg(test)]

@@ -1,12 +1,13 @@
 //! Training in plain candle, as on a GPU. Weights, moments and the loss stay on the device between checkpoints.
 
-use candle_core::{DType, Device, Tensor, Var};
+use candle_core::{DType, Device, Tensor};
 
 use super::learner::{Learner, State, update_for, words_in};
 use super::recipe::Recipe;
 use crate::model::Example;
-use crate::model::layout::Layout;
-use crate::model::portable::{Portable, product_type, upload};
+use crate::model::layout::{Id, Layout};
+use crate::model::matrix::Matrix;
+use crate::model::portable::{self, product_type};
 use crate::ops::adam;
 use crate::ops::dropout::Dropout;
 use crate::{Error, Result, device, terminal};
@@ -14,14 +15,46 @@ use crate::{Error, Result, device, terminal};
 pub(super) struct PortableLearner {
     layout: Layout,
     recipe: Recipe,
-    /// For each slot, its f32 master weights and its two moments.
-    slots: Vec<[Tensor; 3]>,
+    bundles: Vec<Bundle>,
+    /// For each slot, its bundle and its first element there.
+    places: Vec<(usize, usize)>,
     dropout: Option<Tensor>,
     loss: Tensor,
     /// Threads in one forward and backward pass. Halved whenever memory runs out.
     micro_batch: usize,
     /// The host's copy, brought up to date on request.
     state: State,
+}
+
+/// Slots that are updated alike, end to end, so that the optimiser's launches do not grow with their number.
+struct Bundle {
+    slots: Vec<Id>,
+    /// The f32 master weights and the two moments, as rows of the network's width. Zeros fill the last row.
+    tensors: [Tensor; 3],
+}
+
+impl Bundle {
+    fn upload(slots: Vec<Id>, state: &State, width: usize, device: &Device) -> Result<Self> {
+        let [weights, first, second] = [&state.weights, &state.first, &state.second].map(|matrices: &Vec<Matrix>| {
+            let mut values = Vec::new();
+            slots.iter().for_each(|&id| values.extend_from_slice(&matrices[id].to_floats()));
+            let rows = values.len().div_ceil(width);
+            values.resize(rows * width, 0.0);
+            Tensor::from_vec(values, (rows, width), device)
+        });
+        Ok(Self { tensors: [weights?, first?, second?], slots })
+    }
+
+    /// Its slots' part of `gradients`, laid out as its weights are.
+    fn gather(&self, gradients: &[Tensor]) -> Result<Tensor> {
+        let [like, ..] = &self.tensors;
+        let mut parts = self.slots.iter().map(|&id| gradients[id].flatten_all()).collect::<Result<Vec<_>, _>>()?;
+        let missing = like.elem_count() - parts.iter().map(Tensor::elem_count).sum::<usize>();
+        if missing > 0 {
+            parts.push(Tensor::zeros(missing, DType::F32, like.device())?);
+        }
+        Ok(Tensor::cat(&parts, 0)?.reshape(like.shape())?)
+    }
 }
 
 impl PortableLearner {
@@ -32,33 +65,42 @@ impl PortableLearner {
         recipe: &Recipe,
         device: &Device,
     ) -> Result<Self> {
-        let slot = |id: usize| {
-            Ok([
-                upload(&state.weights[id], device)?,
-                upload(&state.first[id], device)?,
-                upload(&state.second[id], device)?,
-            ])
+        let rule = |id: Id| {
+            let update = update_for(&layout.slots[id], recipe, 1, 1.0);
+            (id != layout.words, update.rate.to_bits(), update.weight_decay.to_bits())
         };
+        let mut ids = Vec::from_iter(0..layout.slots.len());
+        ids.sort_by_key(|&id| rule(id));
+        let (mut bundles, mut places) = (Vec::new(), vec![(0, 0); ids.len()]);
+        for slots in ids.chunk_by(|&a, &b| rule(a) == rule(b)) {
+            let mut first = 0;
+            for &id in slots {
+                places[id] = (bundles.len(), first);
+                first += layout.slots[id].size();
+            }
+            bundles.push(Bundle::upload(slots.to_vec(), &state, layout.width, device)?);
+        }
         Ok(Self {
-            slots: (0..layout.slots.len()).map(slot).collect::<Result<_>>()?,
             dropout: dropout.map(|dropout| dropout.masks_on(device)).transpose()?,
             loss: Tensor::zeros((), DType::F32, device)?,
             micro_batch: recipe.batch(),
             recipe: recipe.clone(),
+            bundles,
+            places,
             layout,
             state,
         })
     }
 
-    /// The loss, followed by each slot's gradient.
+    /// The loss, followed by each bundle's gradient.
     fn gradients(&self, examples: &[&Example]) -> Result<Vec<Tensor>> {
-        let variables = self.slots.iter().map(|[weights, ..]| Ok(Var::from_tensor(weights)?.into_inner()));
-        let variables: Vec<Tensor> = variables.collect::<Result<_>>()?;
-        let network = Portable::new(&self.layout, &variables, product_type(self.loss.device()), self.dropout.clone())?;
-        let loss = network.loss(examples)?;
-        let gradients = loss.backward()?;
-        let gradient = |variable| gradients.get(variable).ok_or(Error::Training("a parameter got no gradient".into()));
-        [Ok(&loss)].into_iter().chain(variables.iter().map(gradient)).map(|tensor| Ok(tensor?.detach())).collect()
+        let weights = self.layout.slots.iter().zip(&self.places).map(|(slot, &(bundle, first))| {
+            let values = self.bundles[bundle].tensors[0].flatten_all()?;
+            values.narrow(0, first, slot.size())?.reshape((slot.rows, slot.columns))
+        });
+        let (weights, products) = (weights.collect::<Result<Vec<_>, _>>()?, product_type(self.loss.device()));
+        let (loss, gradients) = portable::gradients(&self.layout, &weights, products, self.dropout.clone(), examples)?;
+        [Ok(loss)].into_iter().chain(self.bundles.iter().map(|bundle| bundle.gather(&gradients))).collect()
     }
 }
 
@@ -78,7 +120,12 @@ fn accumulate(
         match examples.chunks(*size).try_fold(Vec::new(), add) {
             Err(error) if device::is_out_of_memory(&error) && *size > 1 => {
                 *size = size.div_ceil(2);
-                terminal::warn(format_args!("the GPU ran out of memory; going on with {size} threads at a time"));
+                terminal::warn(format_args!("the GPU ran out of memory; going on with a micro-batch of {size}"));
+            }
+            Err(error) if device::is_out_of_memory(&error) => {
+                return Err(Error::Device(format!(
+                    "the GPU ran out of memory with one thread at a time; free some, or use --device cpu ({error})"
+                )));
             }
             result => return result,
         }
@@ -101,12 +148,12 @@ impl Learner for PortableLearner {
         let mut used = vec![0u8; self.layout.slots[self.layout.words].rows];
         words_in(batch).into_iter().for_each(|word| used[word as usize] = 1);
         let used = Tensor::from_slice(&used, (used.len(), 1), self.loss.device())?;
-        for (id, (old, gradient)) in self.slots.iter_mut().zip(gradients).enumerate() {
-            let update = update_for(&self.layout.slots[id], &self.recipe, step, rate);
-            let new = adam::portable(old.each_ref(), &gradient.broadcast_mul(&clip)?, update)?;
-            for (old, new) in old.iter_mut().zip(new) {
-                *old =
-                    if id == self.layout.words { used.broadcast_as(new.shape())?.where_cond(&new, old)? } else { new };
+        for (Bundle { slots, tensors }, gradient) in self.bundles.iter_mut().zip(gradients) {
+            let update = update_for(&self.layout.slots[slots[0]], &self.recipe, step, rate);
+            let new = adam::portable(tensors.each_ref(), &gradient.broadcast_mul(&clip)?, update)?;
+            let is_words = slots[0] == self.layout.words;
+            for (old, new) in tensors.iter_mut().zip(new) {
+                *old = if is_words { used.broadcast_as(new.shape())?.where_cond(&new, old)? } else { new };
             }
         }
         Ok(())
@@ -120,9 +167,13 @@ impl Learner for PortableLearner {
 
     fn state(&mut self) -> Result<&State> {
         let State { weights, first, second } = &mut self.state;
-        for (id, tensors) in self.slots.iter().enumerate() {
-            for (matrix, tensor) in [&mut weights[id], &mut first[id], &mut second[id]].into_iter().zip(tensors) {
-                matrix.floats_mut().copy_from_slice(&tensor.flatten_all()?.to_vec1()?);
+        for (part, matrices) in [weights, first, second].into_iter().enumerate() {
+            for bundle in &self.bundles {
+                let values: Vec<f32> = bundle.tensors[part].flatten_all()?.to_vec1()?;
+                for &id in &bundle.slots {
+                    let (first, size) = (self.places[id].1, self.layout.slots[id].size());
+                    matrices[id].floats_mut().copy_from_slice(&values[first..][..size]);
+                }
             }
         }
         Ok(&self.state)
@@ -152,6 +203,20 @@ mod tests {
         });
         assert_eq!(size, 1);
         whole.iter().zip(halved.unwrap()).for_each(|(whole, halved)| assert_close(&flat(&halved), &flat(whole), 1e-3));
+    }
+
+    #[test]
+    fn a_learner_made_from_the_state_goes_on_exactly() {
+        let (mut unbroken, batch) = learner();
+        unbroken.step(&batch[..3], 1, 1e-3).unwrap();
+        let State { weights, first, second } = unbroken.state().unwrap();
+        let state = State { weights: weights.clone(), first: first.clone(), second: second.clone() };
+        let mut resumed = PortableLearner::new(sample().0, state, None, &Recipe::default(), &Device::Cpu).unwrap();
+        let [expected, found] = [&mut unbroken, &mut resumed].map(|learner| {
+            learner.step(&batch[1..3], 2, 1e-3).unwrap();
+            Vec::from_iter(learner.state().unwrap().weights.iter().flat_map(Matrix::floats).copied())
+        });
+        assert!(found == expected);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Tests that drive the real binary. One test program, so that it links once.
 
+mod check_device;
 mod device;
 mod eval;
 mod fetch_discourse;
@@ -12,6 +13,7 @@ mod fetch_resume;
 mod fetch_stack_exchange;
 mod formats;
 mod mess;
+mod mock_device;
 mod report;
 mod run;
 mod tables;

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::classifier::Scores;
-use crate::text::lines::{lines, prefix};
+use crate::text::lines::{lines, without_middle};
 use crate::{Classifier, Evidence, EvidenceLine, Prediction, Result, Thread};
 
 /// The first round has at most so many runs.
@@ -98,10 +98,7 @@ fn abridged(thread: &Thread, read: &[usize]) -> Thread {
     let mut thread = Thread { extra: Default::default(), ..thread.clone() };
     for (index, post) in thread.posts.iter_mut().enumerate() {
         let end = if read.contains(&index) { END_BYTES } else { UNREAD_END_BYTES };
-        if post.text.len() > 2 * end {
-            let tail = post.text.ceil_char_boundary(post.text.len() - end);
-            post.text = format!("{}\n{}", prefix(&post.text, end), &post.text[tail..]);
-        }
+        post.text = without_middle(&post.text, end).into_owned();
     }
     thread
 }

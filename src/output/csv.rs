@@ -2,10 +2,11 @@
 
 use std::io;
 
-use crate::{Prediction, Verdict, terminal};
+use crate::{Evidence, Prediction, Verdict, terminal};
 
 const COLUMNS: &str = "id,site,title,url,posts,resolved,accepted_post,cause,cause_confidence,cause_confident,status,\
-                       status_confidence,status_confident,fix_post,fix_confidence,fix_excerpt,similar,warnings";
+                       status_confidence,status_confident,fix_post,fix_confidence,fix_excerpt,similar,warnings,\
+                       cause_evidence,status_evidence";
 
 pub(super) fn header() -> io::Result<Vec<u8>> {
     record(COLUMNS.split(',').map(String::from))
@@ -27,7 +28,10 @@ pub(super) fn row(prediction: &Prediction) -> io::Result<Vec<u8>> {
     let fix = fix.as_ref().map(|fix| [fix.post.to_string(), fix.confidence.to_string(), fix.excerpt.clone()]);
     let links: Vec<&str> = similar.iter().map(|other| other.url.as_deref().unwrap_or(&other.id)).collect();
     let verdicts = [marks, verdict(cause), verdict(status), fix.unwrap_or_default()];
-    record(thread.into_iter().chain(verdicts.into_iter().flatten()).chain([links.join(" "), warnings.join("; ")]))
+    let Evidence { cause, status } = prediction.evidence.clone().unwrap_or_default();
+    let evidence = [cause, status].map(|lines| Vec::from_iter(lines.into_iter().map(|line| line.text)).join("\n"));
+    let rest = [links.join(" "), warnings.join("; ")].into_iter().chain(evidence);
+    record(thread.into_iter().chain(verdicts.into_iter().flatten()).chain(rest))
 }
 
 fn record(cells: impl Iterator<Item = String>) -> io::Result<Vec<u8>> {

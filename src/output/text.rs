@@ -2,9 +2,10 @@
 
 use crate::classifier::excerpt;
 use crate::text::lines::prefix;
-use crate::{Prediction, Thread, Verdict, label_set, terminal};
+use crate::{EvidenceLine, Prediction, Similar, Thread, Verdict, label_set, terminal};
 
 const MARGIN: usize = 10;
+const EVIDENCE_BYTES: usize = 200;
 
 #[derive(Default)]
 struct Page(String);
@@ -40,6 +41,29 @@ impl Page {
             .collect();
         self.entry("", &format!("Runners-up: {}", others.join(", ")));
     }
+
+    fn evidence(&mut self, lines: &[EvidenceLine]) {
+        if lines.is_empty() {
+            return self.entry("  because", "No single line stands out");
+        }
+        let shown = |line: &EvidenceLine| {
+            let place = if line.post == 0 { "title".into() } else { format!("post {}", line.post) };
+            let text = prefix(&line.text, EVIDENCE_BYTES);
+            let more = if text.len() < line.text.len() { " …" } else { "" };
+            format!("{:+.2} {place:7} │ {}{more}\n", line.weight, one_line(text))
+        };
+        self.entry("  because", &lines.iter().map(shown).collect::<String>());
+    }
+
+    fn look_alike(&mut self, heading: &str, other: &Similar) {
+        let title = other.title.as_deref().filter(|title| !title.trim().is_empty());
+        let address = one_line(other.url.as_deref().unwrap_or(&other.id));
+        let name = title.map_or(address.clone(), |title| format!("{} ({address})", one_line(title)));
+        self.entry(heading, &format!("{:.2} {name}", other.score));
+        if let Some(fix) = &other.fix {
+            self.quote(&format!("Post {}: {}", fix.post, fix.excerpt));
+        }
+    }
 }
 
 pub(super) fn render(thread: &Thread, prediction: &Prediction) -> String {
@@ -53,9 +77,11 @@ pub(super) fn render(thread: &Thread, prediction: &Prediction) -> String {
     page.entry("Link", &one_line(prediction.url.as_deref().unwrap_or_default()));
     if let Some(cause) = &prediction.cause {
         page.verdict("Cause", cause);
+        prediction.evidence.iter().for_each(|evidence| page.evidence(&evidence.cause));
     }
     if let Some(status) = &prediction.status {
         page.verdict("Status", status);
+        prediction.evidence.iter().for_each(|evidence| page.evidence(&evidence.status));
     }
     let is_accepted = |post| prediction.accepted_post == Some(post);
     if let Some(fix) = &prediction.fix {
@@ -71,6 +97,9 @@ pub(super) fn render(thread: &Thread, prediction: &Prediction) -> String {
     }
     if let Some(known) = prediction.cause.as_ref().and_then(|cause| label_set::find(&cause.label)) {
         page.entry("Try", &known.things_to_try.iter().map(|thing| format!("- {thing}\n")).collect::<String>());
+    }
+    for (index, other) in prediction.similar.iter().enumerate() {
+        page.look_alike(if index == 0 { "Similar" } else { "" }, other);
     }
     for warning in &prediction.warnings {
         page.entry("Warning", warning);

@@ -38,6 +38,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use self::parquet::hush_parquet_panics;
 use self::sink::{Scratch, Sink};
+pub(crate) use self::walk::visible_entries;
 use crate::{Error, Result, Thread};
 
 /// The most bytes in a JSON record, a row, a joined thread, or a text or HTML file.

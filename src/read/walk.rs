@@ -50,7 +50,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn folder(&mut self, folder: &Path, sink: &mut Sink) -> Flow {
-        let entries = match self.entries(folder) {
+        let entries = match visible_entries(folder, &mut self.visited) {
             Ok(entries) => entries,
             Err(cause) => return sink.send(Event::Failed(Error::io(folder, cause))),
         };
@@ -68,19 +68,19 @@ impl Walk<'_> {
         }
         Ok(())
     }
+}
 
-    /// The visible entries by name, or none on a second visit.
-    fn entries(&mut self, folder: &Path) -> io::Result<Vec<PathBuf>> {
-        let mut entries = Vec::new();
-        if self.visited.insert(folder.canonicalize()?) {
-            for entry in fs::read_dir(folder)? {
-                let entry = entry?;
-                if !entry.file_name().as_encoded_bytes().starts_with(b".") {
-                    entries.push(entry.path());
-                }
+/// A folder's visible entries by name, or none on a second visit.
+pub(crate) fn visible_entries(folder: &Path, visited: &mut HashSet<PathBuf>) -> io::Result<Vec<PathBuf>> {
+    let mut entries = Vec::new();
+    if visited.insert(folder.canonicalize()?) {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+                entries.push(entry.path());
             }
         }
-        entries.sort();
-        Ok(entries)
     }
+    entries.sort();
+    Ok(entries)
 }

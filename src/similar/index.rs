@@ -6,7 +6,7 @@ use super::Vector;
 use super::shelf::Word;
 
 /// The least cosine similarity that counts as close.
-const CLOSE: f32 = 0.3;
+const CLOSE: f32 = 0.35;
 
 /// A term's top bits choose its bucket. A posting holds, from the top: the vector's place, the term's next bits,
 /// and its weight.

@@ -4,14 +4,18 @@
 //! None of it depends on the model. A `shelf` is an index with a record for each thread: the `builtin` one holds
 //! links, and an `archive` the user's own threads.
 
+mod archive;
 pub(crate) mod builtin;
+mod cache;
 mod identity;
 mod index;
 mod rarity;
 mod shelf;
+mod stamp;
 mod terms;
 mod vector;
 
+pub(crate) use self::archive::Archive;
 pub(crate) use self::builtin::add_builtin;
 pub(crate) use self::index::{Index, Match};
 pub(crate) use self::vector::Vector;

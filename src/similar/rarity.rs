@@ -7,7 +7,7 @@ use super::shelf::Word;
 use super::terms::Term;
 
 /// The table keeps so many of the commonest terms.
-const MOST_TERMS: usize = 100_000;
+const MOST_TERMS: usize = 80_000;
 /// An entry is a term's hash, with its rarity in place of the lowest bits.
 const LEVEL_MASK: u32 = 0x3f;
 const LEVELS_PER_NAT: f32 = 6.0;

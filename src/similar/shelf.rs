@@ -2,11 +2,11 @@
 //!
 //! The file is a row of sections, each a length and so many bytes. Numbers are little-endian `u32`s, read in place.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 use std::ops::Range;
 
 use super::identity::Identity;
+use super::index::MOST_VECTORS;
 use super::{Index, Match, Vector};
 use crate::Thread;
 
@@ -18,7 +18,7 @@ pub(super) type Word = [u8; 4];
 pub(super) struct Shelf {
     index: Index,
     /// For each thread: its identity, and where its record ends, as the low and the high word.
-    entries: Cow<'static, [[Word; 4]]>,
+    entries: &'static [[Word; 4]],
 }
 
 #[derive(Default)]
@@ -36,6 +36,12 @@ impl ShelfBuilder {
         self.entries.push([content, link, self.end as u32, (self.end >> 32) as u32].map(u32::to_le_bytes));
     }
 
+    /// Says so if there are more threads than an index holds.
+    pub(super) fn overflow(&self) -> Option<String> {
+        (self.vectors.len() > MOST_VECTORS)
+            .then(|| format!("only the archive's first {MOST_VECTORS} threads are searched; give a part of it"))
+    }
+
     pub(super) fn write(self, out: &mut dyn Write) -> io::Result<()> {
         let Index { starts, postings, .. } = Index::new(&self.vectors);
         let sections =
@@ -50,7 +56,11 @@ impl Shelf {
         take_section(bytes).filter(|format| *format == FORMAT)?;
         let mut words = || Some(take_section(bytes)?.as_chunks().0);
         let (starts, postings, entries) = (words()?.into(), words()?.into(), words()?.as_chunks().0);
-        Some(Self { index: Index { vectors: entries.len(), starts, postings }, entries: entries.into() })
+        Some(Self { index: Index { vectors: entries.len(), starts, postings }, entries })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 
     /// The threads that are close to `thread`, best first, without itself and without repeats.

@@ -1,12 +1,18 @@
 //! The words and word pairs that state a thread's problem. Stored indexes depend on every rule here.
 
 use crate::Thread;
-use crate::text::lines::{Kind, lines, prefix};
+use crate::text::lines::{Kind, lines, prefix, without_middle};
 
 const TITLE_WEIGHT: f32 = 2.0;
-const PAIR_WEIGHT: f32 = 0.6;
+const REPLY_WEIGHT: f32 = 0.5;
+/// A pair's weight, as a share of a word's.
+const PAIR_WEIGHT: f32 = 0.45;
 /// So many bytes are read from each end of the question.
-const END_BYTES: usize = 6_000;
+const END_BYTES: usize = 4_000;
+const LINE_BYTES: usize = 300;
+/// The problem is mostly stated in the first bytes of prose and the first error lines.
+const OPENING_BYTES: usize = 500;
+const FIRST_ERRORS: usize = 3;
 
 /// A term's hash, and how much it counts in the thread.
 pub(super) type Term = (u32, f32);
@@ -14,29 +20,46 @@ pub(super) type Term = (u32, f32);
 /// Ascending by hash.
 pub(super) fn terms(thread: &Thread) -> Vec<Term> {
     let mut found = Vec::new();
-    add(prefix(&thread.title, 400), TITLE_WEIGHT, &mut found);
-    let question = thread.posts.first().map_or("", |post| &post.text);
-    let (head, rest) = question.split_at(prefix(question, END_BYTES).len());
-    let tail = &rest[rest.ceil_char_boundary(rest.len().saturating_sub(END_BYTES))..];
-    for line in lines(head).into_iter().chain(lines(tail)) {
+    add(&thread.title, TITLE_WEIGHT, &mut found);
+    let text = |index: usize| thread.posts.get(index).map_or("", |post| post.text.trim());
+    let (mut prose, mut errors) = (0, 0);
+    for line in lines(&without_middle(text(0), END_BYTES)) {
+        prose += if line.kind == Kind::Prose { line.text.len() } else { 0 };
+        errors += usize::from(line.kind == Kind::Error);
         let weight = match line.kind {
-            Kind::Error => 1.5,
-            Kind::Prose | Kind::Warning => 0.5,
-            Kind::Code | Kind::Dump => continue,
+            Kind::Error if errors <= FIRST_ERRORS => 1.2,
+            Kind::Prose if prose < OPENING_BYTES => 0.8,
+            Kind::Prose => 0.6,
+            Kind::Error | Kind::Warning => 0.5,
+            Kind::Code => 0.4,
+            Kind::Dump => 0.2,
         };
-        add(prefix(line.text, 300), weight, &mut found);
+        add(line.text, weight, &mut found);
     }
-    found.sort_unstable_by_key(|term| term.0);
-    let merged = found.chunk_by(|a, b| a.0 == b.0);
-    merged.map(|run| (run[0].0, run.iter().map(|term| term.1 * term.1).sum::<f32>().sqrt())).collect()
+    // Some dumps have a title and answers, but no question.
+    if text(0).is_empty() {
+        let reply = lines(prefix(text(1), 3 * OPENING_BYTES));
+        for line in reply.iter().filter(|line| matches!(line.kind, Kind::Prose | Kind::Error)) {
+            add(line.text, REPLY_WEIGHT, &mut found);
+        }
+    }
+    // A term counts by its weightiest place, and a little more for each repeat.
+    found.sort_unstable_by_key(|&(term, weight)| u64::from(term) << 32 | u64::from(weight.to_bits()));
+    let merged = |run: &[Term]| {
+        let by_place = run.chunk_by(|a, b| a.1 == b.1).map(|same| same[0].1.powi(2) * (same.len() as f32).sqrt());
+        (run[0].0, by_place.sum::<f32>().sqrt())
+    };
+    found.chunk_by(|a, b| a.0 == b.0).map(merged).collect()
 }
 
-fn add(text: &str, weight: f32, found: &mut Vec<Term>) {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.starts_with(char::is_alphabetic));
+/// Numbers are left out, as sizes and addresses differ between two reports of one problem.
+fn add(line: &str, weight: f32, found: &mut Vec<Term>) {
+    let words = prefix(line, LINE_BYTES).split(|c: char| !c.is_alphanumeric());
     let mut previous = None;
-    for word in words {
+    for word in words.filter(|word| word.starts_with(char::is_alphabetic)) {
+        let singular = word.strip_suffix(['s', 'S']).filter(|stem| stem.len() > 2 && !stem.ends_with(['s', 'S']));
         let step = |hash: u64, byte: u8| (hash ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(0x100_0000_01b3);
-        let key = word.bytes().fold(0xcbf2_9ce4_8422_2325, step);
+        let key = singular.unwrap_or(word).bytes().fold(0xcbf2_9ce4_8422_2325, step);
         found.push((mix(key), weight));
         if let Some(previous) = previous.replace(key) {
             found.push((mix(key ^ previous.rotate_left(21)), weight * PAIR_WEIGHT));

@@ -72,6 +72,14 @@ pub(crate) fn prefix(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
+/// At most `bytes` from each end of `text`, with a line break for what is left out.
+pub(crate) fn without_middle(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
+    if text.len() <= 2 * bytes {
+        return text.into();
+    }
+    format!("{}\n{}", prefix(text, bytes), &text[text.ceil_char_boundary(text.len() - bytes)..]).into()
+}
+
 fn outside_comments(post: &str) -> impl Iterator<Item = &str> {
     post.split("<!--").enumerate().map(|(index, part)| match part.split_once("-->") {
         Some((_, after)) if index > 0 => after,

@@ -3,6 +3,7 @@
 mod check_device;
 mod device;
 mod eval;
+mod explain;
 mod fetch_discourse;
 mod fetch_faults;
 mod fetch_github;
@@ -16,4 +17,5 @@ mod mess;
 mod mock_device;
 mod report;
 mod run;
+mod similar;
 mod tables;

@@ -21,6 +21,7 @@ mod output;
 mod prediction;
 mod read;
 mod report;
+mod serve;
 mod similar;
 mod terminal;
 mod text;

@@ -116,6 +116,12 @@ impl Thread {
         Self { posts: self.posts.iter().take(1).cloned().collect(), accepted_post: None, ..self.clone() }
     }
 
+    /// A thread is known by its link and by its content.
+    pub(crate) fn identities(&self) -> impl Iterator<Item = u64> + use<> {
+        let link = self.url.as_ref().map(|url| xxhash_rust::xxh3::xxh3_64(url.as_bytes()));
+        link.into_iter().chain([self.content_hash()])
+    }
+
     /// Tells the same thread in another file or format: a hash of the letters and digits of its title and opening.
     /// Model folders store it, so it must never change.
     pub(crate) fn content_hash(&self) -> u64 {

@@ -11,6 +11,7 @@ mod labels;
 mod model;
 mod predict;
 mod report;
+mod serve;
 mod train;
 
 use std::process::ExitCode;
@@ -50,6 +51,8 @@ enum Command {
     /// Compare the logits and gradients on a device with the CPU's, as JSON
     #[command(hide = true)]
     CheckDevice(check_device::Args),
+    /// Answer over HTTP, with a page to try threads and one to review their labels
+    Serve(serve::Args),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  threadcause completions bash > ~/.local/share/bash-completion/completions/threadcause"
@@ -94,6 +97,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Fetch(args) => fetch::run(args),
         Command::Index(args) => index::run(args),
         Command::CheckDevice(args) => check_device::run(args),
+        Command::Serve(args) => serve::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "threadcause", &mut script);

@@ -1,0 +1,124 @@
+//! `threadcause serve`: predictions over HTTP, a page to try them, and a page to review them.
+
+use std::io::Write;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use clap::value_parser;
+
+use super::input::InputArgs;
+use super::model::ModelArgs;
+use super::{Outcome, WrongCall};
+use crate::serve::{Key, Limits, Predictor, Review, Server};
+use crate::{Classifier, terminal};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  threadcause serve
+  curl --data-binary @topic.json http://127.0.0.1:8080/v1/threads
+  THREADCAUSE_API_KEY=$(cat key.txt) threadcause serve --host 0.0.0.0 --port 9000
+  threadcause serve --review forum.jsonl --labels-out reviewed.jsonl")]
+pub(super) struct Args {
+    /// The address to listen on; any but loopback needs an API key
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", value_parser = address)]
+    host: IpAddr,
+    /// The port to listen on, or 0 for any free one
+    #[arg(long, value_name = "N", default_value_t = 8080)]
+    port: u16,
+    /// The key that clients must send as `Authorization: Bearer KEY`
+    #[arg(long, value_name = "KEY", env = "THREADCAUSE_API_KEY", hide_env_values = true)]
+    api_key: Option<String>,
+    /// Threads to accept or correct on the page, least sure first
+    #[arg(long, value_name = "PATH", num_args = 1.., requires = "labels_out")]
+    review: Vec<PathBuf>,
+    /// Where the reviewed threads go, ready for `train --data`; a review goes on from what is in it
+    #[arg(long, value_name = "FILE", requires = "review")]
+    labels_out: Option<PathBuf>,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+struct LimitArgs {
+    /// The largest body, as sent or unpacked; a larger one gets 413
+    #[arg(long, value_name = "BYTES", default_value_t = 16_000_000, value_parser = value_parser!(u32).range(1..))]
+    max_body: u32,
+    /// The most requests under way; a further one gets 429
+    #[arg(long, value_name = "N", default_value_t = 512, value_parser = value_parser!(u16).range(1..))]
+    max_requests: u16,
+    /// The most threads that wait for the model; further ones get 429
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u32).range(1..=10_000_000))]
+    max_queue: u32,
+    /// How long a client may take over its headers, its body or the reply
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u16).range(1..))]
+    timeout: u16,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
+    let key = args.key()?;
+    let wanted = SocketAddr::new(args.host, args.port);
+    let listener = TcpListener::bind(wanted)
+        .with_context(|| format!("cannot listen on {wanted} (choose another --port or --host)"))?;
+    let classifier = Arc::new(args.model.load()?);
+    let (review, outcome) = args.review(&classifier)?;
+    let limits = Limits {
+        body_bytes: args.limits.max_body as usize,
+        requests: args.limits.max_requests.into(),
+        queue: args.limits.max_queue as usize,
+        patience: Duration::from_secs(args.limits.timeout.into()),
+    };
+    let address = listener.local_addr()?;
+    let predictor = Predictor { classifier, name: args.model.name() };
+    // The server is of use even where nobody reads its output.
+    let announce = || drop(writeln!(std::io::stdout(), "Listening on http://{address}"));
+    Server::new(predictor, limits, key, review).run(listener, announce)?;
+    Ok(outcome)
+}
+
+impl Args {
+    fn key(&self) -> Result<Option<Key>, WrongCall> {
+        match &self.api_key {
+            Some(key) => Key::new(key).map(Some).ok_or_else(|| {
+                WrongCall("the API key must be printable ASCII, not empty and without spaces; choose another".into())
+            }),
+            None if self.host.to_canonical().is_loopback() => Ok(None),
+            None => Err(WrongCall(format!(
+                "other machines can reach {}, so it needs an API key; set THREADCAUSE_API_KEY or pass --api-key",
+                self.host
+            ))),
+        }
+    }
+
+    fn review(&self, classifier: &Arc<Classifier>) -> anyhow::Result<(Option<Review>, Outcome)> {
+        let Some(out) = &self.labels_out else { return Ok((None, Outcome::Done)) };
+        let is_out =
+            |path: &PathBuf| path == out || path.canonicalize().is_ok_and(|a| out.canonicalize().ok() == Some(a));
+        if self.review.iter().any(is_out) {
+            bail!(WrongCall(format!("{} is under review; give --labels-out another file", out.display())));
+        }
+        let (review, input) = Review::open(classifier, self.input.open(&self.review), out)?;
+        match review.progress() {
+            (_, 0) => bail!("there is no thread to review; give --review a file, folder or link with threads"),
+            (done, all) => {
+                terminal::note(format_args!("Reviewing {all} threads, {done} already in {}.", out.display()))
+            }
+        }
+        Ok((Some(review), input.outcome()))
+    }
+}
+
+fn address(host: &str) -> Result<IpAddr, &'static str> {
+    match host {
+        "localhost" => Ok(Ipv4Addr::LOCALHOST.into()),
+        "[::1]" => Ok(Ipv6Addr::LOCALHOST.into()),
+        _ => host.parse().map_err(|_| "give an IP address, such as 127.0.0.1 or 0.0.0.0"),
+    }
+}

@@ -1,0 +1,82 @@
+// The page that takes a pasted thread.
+
+let labels = null;
+let predictions = [];
+// Counts what was asked for, so that a slow answer never replaces a newer one.
+let turn = 0;
+
+const describe = (task, name) => labels[task].find((label) => label.name === name) ?? {};
+const section = (heading, ...children) => element("section", {}, element("h3", {}, heading), ...children);
+const bullets = (items) => element("ul", {}, items.map((item) => element("li", {}, item)));
+
+function verdict(heading, task, guess) {
+  return guess && section(heading,
+    element("p", { className: "summary", id: `${task}-summary` },
+      describe(task, guess.label).summary || guess.label, " ",
+      !guess.confident && element("span", { className: "badge doubt" }, "Unsure")),
+    Object.entries(guess.scores).sort((a, b) => b[1] - a[1]).slice(0, 3).map(([name, share]) => score(name, share)));
+}
+
+function lookAlike({ id, url, title, fix }) {
+  return [link(title || url?.replace(/^https?:\/\//, "") || id, url), fix && element("p", { className: "muted" }, fix.excerpt)];
+}
+
+function showResult(prediction) {
+  const { resolved, cause, status, fix, similar, warnings } = prediction;
+  const things = (cause && describe("cause", cause.label).try) ?? [];
+  $("result").hidden = false;
+  showThread(prediction, fix?.post);
+  $("verdicts").replaceChildren(element("div", { className: "card" },
+    (resolved || status) && element("p", {},
+      element("span", { className: `badge ${resolved ? "good" : "doubt"}` }, resolved ? "Resolved" : "Not resolved")),
+    verdict("Cause", "cause", cause),
+    verdict("Status", "status", status),
+    fix && section(["Fix: ", element("a", { href: `#post-${fix.post}` }, `post ${fix.post}`), ` (${percent(fix.confidence)})`],
+      element("pre", {}, fix.excerpt)),
+    things.length > 0 && section("First things to try", bullets(things)),
+    similar.length > 0 && section("Similar solved threads", bullets(similar.map(lookAlike))),
+    warnings.length > 0 && section("Warnings", bullets(warnings))));
+}
+
+// Evidence takes many runs of the model, so it is found only for the thread in view.
+async function show(index) {
+  const [mine, prediction] = [++turn, predictions[index]];
+  showResult(prediction);
+  if (prediction.evidence) return;
+  const { body } = await call("v1/threads?explain=true", { method: "POST", body: JSON.stringify(prediction.thread) });
+  prediction.evidence = body[0].evidence;
+  if (mine === turn) showThread(prediction, prediction.fix?.post);
+}
+
+async function send(body, name) {
+  if ($("send").disabled) return;
+  turn++;
+  $("send").disabled = $("which").hidden = $("result").hidden = true;
+  say("");
+  try {
+    if (typeof body === "string" && !body.trim()) throw new Error("Paste a thread first.");
+    labels ??= (await call("v1/labels")).body;
+    const reply = await call(`v1/threads?thread=true&name=${encodeURIComponent(name)}`, { method: "POST", body });
+    predictions = reply.body;
+    say(["error", "warning"].map((kind) => reply.headers.get(`threadcause-${kind}`)).filter(Boolean).join("\n"));
+    $("which").replaceChildren(...predictions.map(({ id, title, cause }, index) =>
+      new Option(`${index + 1} of ${predictions.length}: ${title || id}${cause ? ` (${cause.label})` : ""}`)));
+    $("which").hidden = predictions.length < 2;
+    await show(0);
+  } catch (error) {
+    say(error.message);
+  }
+  $("send").disabled = false;
+}
+
+$("send").onclick = () => send($("text").value, "pasted");
+$("text").onkeydown = (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("send").click();
+};
+$("choose").onclick = () => $("file").click();
+$("file").onchange = async () => {
+  const [file] = $("file").files;
+  if (file) await send(file, file.name);
+  $("file").value = "";
+};
+$("which").onchange = () => show($("which").selectedIndex).catch((error) => say(error.message));

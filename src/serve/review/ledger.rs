@@ -1,0 +1,132 @@
+//! The file of decisions: one labelled thread record a line, and one line a thread.
+//!
+//! A new decision is appended, and a changed one rewrites the file atomically. Either is synced before it counts.
+
+use std::collections::HashMap;
+use std::fs::{File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Labels, Result, Thread, files, terminal};
+
+/// How every line that this file writes begins.
+const OPENING: &[u8] = b"{\"id\":\"";
+
+pub(super) struct Ledger {
+    pub path: PathBuf,
+    /// Under each of a thread's identities.
+    decisions: HashMap<u64, Labels>,
+    /// Keeps a second server from the same file.
+    _lock: File,
+}
+
+struct Line<'a> {
+    bytes: &'a [u8],
+    thread: Thread,
+}
+
+impl Ledger {
+    pub fn open(path: &Path) -> Result<Self> {
+        let failed = |cause| Error::io(path, cause);
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
+        let file = lock(path).map_err(failed)?;
+        // A rewrite must replace the file, not a link to it.
+        let real = path.canonicalize().map_err(failed)?;
+        let bytes = std::fs::read(&real).map_err(failed)?;
+        let last = bytes.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+        let whole = bytes.len() - if is_cut_off(last) { last.len() } else { 0 };
+        let decisions = index(&parse(path, &bytes[..whole])?);
+        if whole < bytes.len() {
+            file.set_len(whole as u64).map_err(failed)?;
+            let name = path.display();
+            terminal::warn(format_args!("{name}: removed the last line, a decision that was cut off as it was saved"));
+        } else if !last.is_empty() {
+            (&file).write_all(b"\n").map_err(failed)?;
+        }
+        sync_folder(&real).map_err(failed)?;
+        Ok(Self { path: real, decisions, _lock: file })
+    }
+
+    pub fn find(&self, thread: &Thread) -> Option<&Labels> {
+        thread.identities().find_map(|identity| self.decisions.get(&identity))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Labels> {
+        self.decisions.values()
+    }
+
+    /// Stores the thread with these labels, or with `None` takes it out.
+    pub fn set(&mut self, thread: &Thread, labels: Option<Labels>) -> Result<()> {
+        let record = Thread { labels, ..thread.clone() };
+        let mut line = Vec::new();
+        if record.labels.is_some() {
+            serde_json::to_writer(&mut line, &record).map_err(|cause| Error::io(&self.path, cause.into()))?;
+            line.push(b'\n');
+        }
+        if self.find(thread).is_some() {
+            return self.rewrite(record, &line);
+        }
+        self.append(&line).map_err(|cause| Error::io(&self.path, cause))?;
+        self.decisions.extend(index(&[Line { bytes: &line, thread: record }]));
+        Ok(())
+    }
+
+    fn append(&self, line: &[u8]) -> io::Result<()> {
+        // Opened anew each time, since a kept handle would go on writing to a file that was moved or deleted.
+        let mut file = File::options().append(true).open(&self.path)?;
+        let length = file.metadata()?.len();
+        file.write_all(line).and_then(|()| file.sync_data()).inspect_err(|_| drop(file.set_len(length)))
+    }
+
+    fn rewrite(&mut self, record: Thread, line: &[u8]) -> Result<()> {
+        let failed = |cause| Error::io(&self.path, cause);
+        let bytes = std::fs::read(&self.path).map_err(failed)?;
+        let permissions = self.path.metadata().map_err(failed)?.permissions();
+        let (mut lines, own) = (parse(&self.path, &bytes)?, Vec::from_iter(record.identities()));
+        lines.retain(|line| !line.thread.identities().any(|identity| own.contains(&identity)));
+        lines.extend(line.strip_suffix(b"\n").map(|bytes| Line { bytes, thread: record }));
+        files::write_atomically_with(&self.path, |file| {
+            lines.iter().try_for_each(|line| file.write_all(line.bytes).and_then(|()| file.write_all(b"\n")))
+        })?;
+        self.decisions = index(&lines);
+        self._lock = lock(&self.path).map_err(failed)?;
+        std::fs::set_permissions(&self.path, permissions).and_then(|()| sync_folder(&self.path)).map_err(failed)
+    }
+}
+
+fn parse<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<Line<'a>>> {
+    let lines = bytes.split(|&byte| byte == b'\n').zip(1..).filter(|(line, _)| !line.trim_ascii().is_empty());
+    let parse = |(bytes, number): (&'a [u8], u64)| match serde_json::from_slice::<Thread>(bytes) {
+        Ok(thread) if thread.has_labels() && !thread.posts.is_empty() => Ok(Line { bytes, thread }),
+        _ => Err(Error::input(
+            path.display(),
+            format!("line {number} is not a labelled thread record; mend it, or give --labels-out another file"),
+        )),
+    };
+    lines.map(parse).collect()
+}
+
+fn index(lines: &[Line]) -> HashMap<u64, Labels> {
+    let labelled = lines.iter().filter_map(|line| Some((line.thread.identities(), line.thread.labels.as_ref()?)));
+    labelled.flat_map(|(identities, labels)| identities.map(|identity| (identity, labels.clone()))).collect()
+}
+
+/// Whether a crash left this much of a line, which then was never acknowledged.
+fn is_cut_off(line: &[u8]) -> bool {
+    let is_ours = !line.is_empty() && line.iter().zip(OPENING).all(|(a, b)| a == b);
+    is_ours && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_err_and(|error| error.is_eof())
+}
+
+fn lock(path: &Path) -> io::Result<File> {
+    let file = File::options().append(true).create(true).open(path)?;
+    // Elsewhere a lock would shut out this program's own writes, and a file system may have no locks at all.
+    if cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        return Err(io::Error::other("another program is writing to it; stop that, or give --labels-out another file"));
+    }
+    Ok(file)
+}
+
+/// A new or renamed file lasts only once its folder is on disk.
+fn sync_folder(path: &Path) -> io::Result<()> {
+    path.parent().filter(|_| cfg!(unix)).map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+}

@@ -1,0 +1,114 @@
+//! `/v1/review`: the list of threads, one thread with its prediction, and the decision on it.
+
+use axum::Json;
+use axum::extract::rejection::{JsonRejection, QueryRejection};
+use axum::extract::{Path, Query, State};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Review;
+use crate::prediction::UNRESOLVED;
+use crate::serve::refusal::Refusal;
+use crate::serve::threads::Shown;
+use crate::serve::work::Ask;
+use crate::serve::{App, aside};
+use crate::{Labels, Thread};
+
+#[derive(Deserialize)]
+pub(in crate::serve) struct Options {
+    #[serde(default)]
+    explain: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(in crate::serve) struct Decision {
+    cause: Option<String>,
+    status: Option<String>,
+    fix: Option<u32>,
+}
+
+pub(in crate::serve) async fn list(State(app): State<App>) -> Result<Json<Value>, Refusal> {
+    aside(move || {
+        let review = review(&app)?;
+        let ledger = review.ledger.lock().unwrap();
+        let entry = |(key, thread)| json!({"key": format!("{key:016x}"), "decided": ledger.find(thread).is_some()});
+        let threads: Value = review.keys.iter().zip(&review.threads).map(entry).collect();
+        Ok(Json(json!({"file": ledger.path.file_name().map(|name| name.to_string_lossy()), "threads": threads})))
+    })
+    .await
+}
+
+pub(in crate::serve) async fn show(
+    State(app): State<App>,
+    Path(key): Path<String>,
+    options: Result<Query<Options>, QueryRejection>,
+) -> Result<Json<Value>, Refusal> {
+    let ask = Ask::Prediction { explain: options?.explain };
+    let (thread, answer) = app.queue.ask(ask, vec![review(&app)?.thread(&key)?.clone()]).await?.remove(0);
+    aside(move || {
+        let decision = review(&app)?.ledger.lock().unwrap().find(&thread).cloned();
+        Ok(Json(
+            json!({"prediction": Shown { prediction: answer.prediction, thread: Some(thread) }, "decision": decision}),
+        ))
+    })
+    .await
+}
+
+pub(in crate::serve) async fn decide(
+    State(app): State<App>,
+    Path(key): Path<String>,
+    decision: Result<Json<Decision>, JsonRejection>,
+) -> Result<Json<Value>, Refusal> {
+    store(app, key, Some(decision?.0)).await
+}
+
+pub(in crate::serve) async fn withdraw(
+    State(app): State<App>,
+    Path(key): Path<String>,
+) -> Result<Json<Value>, Refusal> {
+    store(app, key, None).await
+}
+
+async fn store(app: App, key: String, decision: Option<Decision>) -> Result<Json<Value>, Refusal> {
+    aside(move || {
+        let review = review(&app)?;
+        let thread = review.thread(&key)?;
+        let labels = decision.map(|decision| review.labels_from(decision, thread)).transpose()?;
+        review.ledger.lock().unwrap().set(thread, labels.clone()).map_err(Refusal::failed)?;
+        Ok(Json(json!({"decision": labels})))
+    })
+    .await
+}
+
+fn review(app: &App) -> Result<&Review, Refusal> {
+    app.review.as_ref().ok_or_else(|| Refusal::not_found("no review is open; start the server with --review"))
+}
+
+impl Review {
+    fn thread(&self, key: &str) -> Result<&Thread, Refusal> {
+        let place = u64::from_str_radix(key, 16).ok().and_then(|key| self.places.get(&key));
+        Ok(&self.threads[*place.ok_or_else(|| Refusal::not_found("no such thread in this review; reload the page"))?])
+    }
+
+    fn labels_from(&self, Decision { cause, status, fix }: Decision, thread: &Thread) -> Result<Labels, Refusal> {
+        for (task, names, name) in [("cause", &self.labels.cause, &cause), ("status", &self.labels.status, &status)] {
+            if name.as_ref().is_some_and(|name| !names.contains(name)) {
+                return Err(Refusal::invalid(format!("`{task}` must be null or one of: {}", names.join(", "))));
+            }
+        }
+        match fix {
+            None if cause.is_none() && status.is_none() => Err("choose a label, or skip this thread"),
+            Some(post) if thread.post_index(post).is_none() => Err("`fix` must be null or the number of a post"),
+            Some(_) if status.as_deref() == Some(UNRESOLVED) => Err("an unresolved thread has no fix"),
+            _ => Ok(()),
+        }
+        .map_err(Refusal::invalid)?;
+        let mut labels = thread.labels.clone().unwrap_or_default();
+        if labels.cause != cause {
+            // They argued for the old cause.
+            (labels.basis, labels.note) = (None, None);
+        }
+        Ok(Labels { cause, status, fix, ..labels })
+    }
+}

@@ -44,8 +44,10 @@ impl Predictor {
     fn answer(&self, ask: Ask, threads: &[Thread]) -> Result<Vec<Answer>> {
         match ask {
             Ask::Prediction { explain } => {
-                let _ = explain;
-                let predictions = self.classifier.predict_all(threads)?;
+                let predictions = match explain {
+                    true => threads.iter().map(|thread| self.classifier.explain(thread)).collect(),
+                    false => self.classifier.predict_all(threads),
+                }?;
                 Ok(predictions.into_iter().map(|prediction| Answer { prediction, ..Answer::default() }).collect())
             }
             Ask::Scores { raw } => {

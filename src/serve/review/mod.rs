@@ -31,7 +31,7 @@ impl Review {
         let ledger = Ledger::open(labels_out)?;
         let bar = indicatif::ProgressBar::new_spinner();
         let mut batches = classifier.stream(threads, |classifier, threads| {
-            let sureness = classifier.predict_all(&threads)?.into_iter().map(|prediction| {
+            let sureness = classifier.label_all(&threads)?.into_iter().map(|prediction| {
                 let verdict = prediction.cause.or(prediction.status).map(|verdict| verdict.confidence);
                 verdict.or(prediction.fix.map(|fix| fix.confidence)).unwrap_or_default()
             });

@@ -7,6 +7,7 @@ let place = 0;
 let current = null;
 let choice = {};
 let busy = false;
+let evidenceCall = null;
 const undoable = [];
 
 const TASKS = ["cause", "status", "fix"];
@@ -31,6 +32,12 @@ function option(task, value, ...children) {
     ...children);
 }
 
+// Scrolls the list alone, where `scrollIntoView` would move the page too.
+function keepInView(item, list) {
+  const lowest = item.offsetTop + item.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.min(item.offsetTop, Math.max(list.scrollTop, lowest));
+}
+
 function showChoices() {
   const share = (name) => shareOf("status", name);
   $("statuses").replaceChildren(...statuses().map((name) => option("status", name, name,
@@ -40,7 +47,7 @@ function showChoices() {
     element("kbd", {}, index < 9 && !$("search").value && String(index + 1)),
     score(name ?? "none: it cannot be told", shareOf("cause", name)))));
   const chosen = $("causes").querySelector("[aria-checked=true]");
-  if (chosen) $("causes").scrollTop = chosen.offsetTop + 2 * chosen.offsetHeight - $("causes").clientHeight;
+  if (chosen) keepInView(chosen, $("causes"));
   $("definition").textContent = labels.cause.find((label) => label.name === choice.cause)?.definition ?? "";
   const changed = TASKS.some((task) => choice[task] !== current.start[task]);
   $("save").replaceChildren(changed ? "Save " : "Accept ", element("kbd", {}, "Enter"));
@@ -72,6 +79,7 @@ function showProgress() {
 }
 
 async function go(to) {
+  evidenceCall?.abort();
   const shown = to < review.threads.length ? (await call(route(to))).body : null;
   [place, current] = [to, shown];
   $("done").hidden = shown !== null;
@@ -91,7 +99,9 @@ async function go(to) {
   showChoices();
   scrollTo(0, 0);
   // The evidence follows, since it takes longer. The thread can be judged without it.
-  call(`${route(to)}?explain=true`).then(({ body }) => current === shown && showThread(body.prediction, choice.fix), () => {});
+  evidenceCall = new AbortController();
+  call(`${route(to)}?explain=true`, { signal: evidenceCall.signal })
+    .then(({ body }) => current === shown && showThread(body.prediction, choice.fix), () => {});
 }
 
 // The first thread without a decision after `from`, going round to those that were skipped.

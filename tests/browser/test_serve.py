@@ -73,7 +73,7 @@ def test_huggingface_hub_client(serve: Serve) -> None:
     assert client.text_classification(ERROR, top_k=2) == answer[:2]
     logits = client.text_classification(ERROR, function_to_apply="none")
     assert logits[0].label == answer[0].label and logits[0].score != answer[0].score
-    client = InferenceClient(model=address, token="sesame")
+    client = InferenceClient(model=address, token="sesame", provider="hf-inference")
     assert client.health_check() and client.get_endpoint_info()["model_id"] == "threadcause/builtin"
     with pytest.raises(HfHubHTTPError, match="401"):
         InferenceClient(model=address, token="wrong").text_classification(ERROR)
@@ -121,7 +121,7 @@ def test_review_from_the_keyboard(page: Page, serve: Serve, threads: Path, tmp_p
 
     press(page, "c", *"seria", "Enter")
     page.click("#statuses button:has-text('unresolved')")
-    press(page, "f", "f", "f", "F", "Enter")
+    press(page, "f", "f", "f", "Shift+F", "Enter")
     corrected = {"cause": "serialization", "status": "answered", "fix": 2}
     assert saved(out)[1] == corrected
 

@@ -26,6 +26,13 @@ static STARTS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     .map(pattern)
 });
 
+/// Code that raises or prints an error, and errors that only wrap the real one.
+static NO_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:except |raise |print|def |class |logg)|<< *std::endl|Error: (?:in user code|Traceback \(most recent call last\)):?$",
+    )
+});
+
 /// Applied in order. Digits inside a name, as in `float16`, stay.
 static MASKS: LazyLock<[(Regex, &str); 7]> = LazyLock::new(|| {
     [
@@ -35,8 +42,11 @@ static MASKS: LazyLock<[(Regex, &str); 7]> = LazyLock::new(|| {
             "$1<path>",
         ),
         (r"\b[\w.-]+[/\\][\w-]+\.[A-Za-z]\w*", "<path>"),
-        (r"\b0x[0-9A-Fa-f]+\b|\b[0-9a-f]{12,}\b|\b[0-9]{1,3}(?:\.[0-9]{1,3}){3}\b(?::[0-9]+)?", "<address>"),
-        (r"(?:([ (\[=])-|\b)[0-9]+(?:[.x][0-9]+)*(?:e[-+]?[0-9]+)?(?: ?[KMGT]i?B\b)?", "$1<n>"),
+        (
+            r"\b0x[0-9A-Fa-f]{6,}\b|\b[0-9]*[a-f][0-9a-f]{11,}\b|\b[0-9]{1,3}(?:\.[0-9]{1,3}){3}\b(?::[0-9]+)?",
+            "<address>",
+        ),
+        (r"(?:([ (\[=])-|\b)(?:0x[0-9A-Fa-f]+\b|[0-9]+)(?:[.x][0-9]+)*(?:e[-+]?[0-9]+)?(?: ?[KMGT]i?B\b)?", "$1<n>"),
         (r"_[0-9]+\b", "_<n>"),
         (r"([(\[])(?:<n>|None|\?)(?:(?:, ?| x )(?:<n>|None|\?))*,?([)\]])", "$1<n>$2"),
     ]
@@ -73,15 +83,16 @@ fn in_text(text: &str) -> impl Iterator<Item = String> {
 
 /// `None` for a line that only announces an error, or is code that handles one.
 fn masked(line: &str) -> Option<String> {
-    if ["except ", "raise ", "print", "def ", "class ", "logg"].iter().any(|start| line.starts_with(start)) {
+    if NO_MESSAGE.is_match(line) {
         return None;
     }
     let (rank, start) = STARTS.iter().enumerate().find_map(|(rank, start)| Some((rank, start.find(line)?)))?;
     let rest = first_sentence(&line[start.end()..]);
-    if rank < 2 && !rest.chars().any(char::is_alphanumeric) {
-        return None;
-    }
-    let words = format!("{}{rest}", start.as_str().replace(']', ":").replace("::", ":"));
+    let words = match rank {
+        2 => format!("{}{rest}", start.as_str()),
+        _ if rest.starts_with(':') || !rest.chars().any(char::is_alphanumeric) => return None,
+        _ => format!("{}: {rest}", start.as_str().trim_end_matches([' ', ':', ']'])),
+    };
     let mut message = terminal::plain(&words).split_whitespace().collect::<Vec<_>>().join(" ");
     for (pattern, mask) in MASKS.iter() {
         message = pattern.replace_all(&message, *mask).into_owned();
@@ -91,8 +102,10 @@ fn masked(line: &str) -> Option<String> {
 
 /// Later sentences give advice and details, which change from one release to the next.
 fn first_sentence(text: &str) -> &str {
-    let ends = [". ", "! ", "? ", "\\n"].iter().filter_map(|end| text.match_indices(end).find(|(at, _)| *at >= 12));
-    &text[..ends.map(|(at, _)| at).min().unwrap_or(text.len())]
+    let is_end = |&at: &usize| at >= 12 && ![" vs", "e.g", "i.e"].iter().any(|short| text[..at].ends_with(short));
+    let ends =
+        [". ", "! ", "? ", "\\n"].iter().filter_map(|end| text.match_indices(end).map(|(at, _)| at).find(is_end));
+    &text[..ends.min().unwrap_or(text.len())]
 }
 
 /// Drops the full stop, and the closing mark of a quotation that began before the message.
@@ -162,8 +175,11 @@ mod tests {
             ("I see `ValueError: got (8, 3, None), not 64x10 float16`", "ValueError: got (<n>), not <n> float16"),
             ("OSError: no file '/srv/run7/a.pt' or C:\\runs\\b.pt.", "OSError: no file '<path>' or <path>"),
             ("k.cu(12): fatal error: gpu/k.h: missing and/or empty", "fatal error: <path>: missing and/or empty"),
-            ("12:01 [ERROR] lost 10.0.0.2:80 at 0x7f3a", "ERROR: lost <address> at <address>"),
+            ("12:01 [ERROR] lost 10.0.0.2:80 at 0x7f3a00c0", "ERROR: lost <address> at <address>"),
             ("HTTPError: -1 from https://example.org/a?b=1 in dense_12", "HTTPError: <n> from <url> in dense_<n>"),
+            ("KeyError: shapes 0x400 and 0.123456789012345", "KeyError: shapes <n> and <n>"),
+            ("F01 a.cc:9] Check failed: x[0] == ok (2 vs. 0) full", "Check failed: x[<n>] == ok (<n> vs. <n>) full"),
+            ("[RunError] : 1 : bad graph", "RunError: <n> : bad graph"),
             ("line 4: 812 Segmentation fault (core dumped)", "Segmentation fault (core dumped)"),
         ] {
             assert_eq!(masked(line).as_deref(), Some(message));
@@ -172,7 +188,11 @@ mod tests {
 
     #[test]
     fn announcements_and_handlers_are_no_messages() {
-        for line in ["It stops with this error:", "except KeyError: pass", "**Error:**", "print('Error: bad input')"] {
+        let wrappers = ["ValueError: in user code:", "c10::Error::Error(int) + 0x42"];
+        for line in ["It stops with this error:", "except KeyError: pass", "**Error:**", "print('Error: bad input')"]
+            .iter()
+            .chain(&wrappers)
+        {
             assert_eq!(masked(line), None, "{line}");
         }
     }

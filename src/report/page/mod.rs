@@ -63,7 +63,7 @@ fn pack(row: &Row, errors: Vec<usize>) -> Packed<'_> {
         (row.asked.map(|asked| asked.at.date().to_string()), row.posts),
         (label(&row.cause), label(&row.status)),
         (row.resolved, row.is_unanswered()),
-        (row.accepted_post, &row.fix, row.time_to_fix.map(|wait| (wait.hours * 100.0).round() / 100.0)),
+        (row.accepted_post, &row.fix, row.time_to_fix.map(|wait| (wait.hours * 100.0).floor() / 100.0)),
         errors,
         row.look_alike.map(|found| (found.place, found.score)),
     )

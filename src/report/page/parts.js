@@ -33,14 +33,15 @@ const extent = (share) => `${(100 * share).toFixed(2)}%`;
 const UNITS = [['year', 8760], ['day', 24], ['hour', 1], ['minute', 1 / 60]];
 
 function duration(hours) {
-  if (hours < 24 && figures.time_to_fix.threads_in_whole_days > 0) return 'under a day';
+  if (hours < 24 && figures.time_to_fix.bins[1].from_hours === 24) return 'under a day';
   const [unit, size] = UNITS.find(([, size]) => hours >= size) ?? UNITS.at(-1);
   return counted(Number((hours / size).toFixed(hours / size < 10 && size >= 1 ? 1 : 0)), unit);
 }
 
-/** The commonest causes have a colour each, and the rest share grey. */
+/** The commonest causes have the strong colours, and the rest paler ones. */
 const COLOURS = 8;
-const colours = new Map(causes.slice(0, COLOURS).map((cause, rank) => [cause.label, `var(--series-${rank})`]));
+const colours = new Map(causes.map((cause, rank) =>
+  [cause.label, rank < COLOURS ? `var(--series-${rank})` : `oklch(${rank % 2 ? 0.58 : 0.72} 0.075 ${(rank * 137.5) % 360})`]));
 const colour = (label) => colours.get(label) ?? 'var(--other)';
 const dot = (label) => h('span.dot', { style: `background:${colour(label)}` });
 const muted = (...children) => h('span.muted', {}, ...children);

@@ -13,8 +13,8 @@ function headline() {
   ];
   const figure = (name, value, remark) => h('div.card', {}, name, h('strong', {}, value), muted(remark));
   const statuses = (figures.statuses ?? []).slice(0, 3).map((status) => `${number(status.threads)} ${status.label}`);
+  byId('facts').textContent = facts.filter(Boolean).join(' · ');
   return [
-    h('p.muted', {}, facts.filter(Boolean).join(' · ')),
     h('div.figures', {},
       figure('Threads', number(figures.threads), statuses.length ? `by their text: ${statuses.join(', ')}` : ''),
       resolution && figure('Resolved', percent(resolution.rate),
@@ -58,7 +58,8 @@ function causesCard() {
       head: 'to the fix',
       kind: 'number',
       cell: ({ time_to_fix: time }) =>
-        time && h('span', { title: `The median of ${counted(time.threads, 'thread')}` }, duration(time.median_hours)),
+        time && h('span', { title: `The median of ${counted(time.threads, 'thread')}` },
+          duration(time.median_hours), h('span.muted.sample', {}, `n=${number(time.threads)}`)),
     },
   ];
   const explained = causes.filter((cause) => cause.summary);
@@ -129,3 +130,9 @@ function lookAlikesCard() {
 byId('summary').append(h('div', {}, headline(), causesCard(), timelineCard(), timeToFixCard(), errorsCard(),
   h('div.columns', {}, unmarkedCard(), lookAlikesCard())));
 startTable();
+
+const SECTIONS = {
+  causes: 'Causes', timeline: 'Over time', 'time-to-fix': 'Time to the fix', errors: 'Errors', 'look-alikes': 'To follow up', threads: 'Threads',
+};
+byId('contents').append(...Object.entries(SECTIONS).filter(([id]) => byId(id))
+  .map(([id, name]) => action(() => byId(id).scrollIntoView(), '', name)));

@@ -78,7 +78,7 @@ function threadCell(thread) {
   const solved = lookAlike(thread);
   const excerpt = (name, { post, excerpt }) => h('details', {}, h('summary', {}, `${name} post ${post}`), h('pre', {}, excerpt));
   return [
-    h('div.title', {}, link(thread)),
+    h('div', {}, h('span.title', {}, link(thread)), ' ', !thread.url && muted(thread.id)),
     errors.length > 0 && h('div.muted', {}, errorMessage(messages[errors.find((place) => place === state.chips[0]?.error) ?? errors[0]])),
     fix && excerpt(fix.post === thread.accepted ? 'Accepted answer in' : 'Likely fix in', fix),
     solved && h('div.muted', {}, `Solved look-alike (${alike.score.toFixed(2)}): `, link(solved)),

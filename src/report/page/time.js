@@ -1,6 +1,7 @@
 // The charts that need dates.
 
 const MONTHS = ['Jan', 'Feb', 'Mar', 'Apr', 'May', 'Jun', 'Jul', 'Aug', 'Sep', 'Oct', 'Nov', 'Dec'];
+const STACKED = causes.slice(0, COLOURS).map((cause) => cause.label);
 
 function periodName(start, unit) {
   const [year, month, day] = start.split('-').map(Number);
@@ -17,10 +18,10 @@ function axisStep(most) {
 /** One column a period. With `only`, that cause alone; with `asShare`, each column's threads count as 100%. */
 function timelinePlot({ asShare, only }) {
   const { periods, unit } = figures.timeline;
-  const series = only === null ? [...colours.keys(), null] : [only];
+  const series = only === null ? [...STACKED, null] : [only];
   const stacks = periods.map((period) => {
     const counts = new Map(Object.entries(period.causes));
-    const rest = [...colours.keys()].reduce((left, label) => left - (counts.get(label) ?? 0), period.threads);
+    const rest = STACKED.reduce((left, label) => left - (counts.get(label) ?? 0), period.threads);
     return series.map((label) => {
       const count = label === null ? rest : counts.get(label) ?? 0;
       return { label, count, size: asShare ? (100 * count) / period.threads : count };
@@ -38,7 +39,7 @@ function timelinePlot({ asShare, only }) {
     const keeps = (thread) => thread.asked !== null && thread.asked >= period.start && thread.asked < end;
     const details = causes.length ? stacks[place].map((part) => `${part.label ?? 'other'}: ${number(part.count)}`) : [];
     const title = [`${name}: ${counted(period.threads, 'thread')}`, ...details.reverse()].join('\n');
-    const fill = (label) => (only !== null && !colours.has(label) || !causes.length ? 'var(--accent)' : colour(label));
+    const fill = (label) => (causes.length ? colour(label) : 'var(--series-0)');
     return h('button.column', { title, onclick: () => showThreads({ cause: only, chips: [{ name, keeps }] }) },
       stacks[place].map((part) => h('span', { style: `height:${extent(part.size / steps / step)};background:${fill(part.label)}` })),
       place % every === 0 && h(place % (2 * every) ? 'span.tick.minor' : 'span.tick', {}, periodName(period.start, unit)));
@@ -50,11 +51,14 @@ function timelineCard() {
   if (!figures.timeline) return null;
   const { unit, threads: dated } = figures.timeline;
   const plot = h('div', {});
-  const draw = () => plot.replaceChildren(timelinePlot({ asShare: scale.value === 'share', only: cause.value || null }));
+  const draw = () => {
+    plot.replaceChildren(timelinePlot({ asShare: scale.value === 'share', only: cause.value || null }));
+    legend.hidden = cause.value !== '';
+  };
   const cause = h('select', { ariaLabel: 'Cause to draw', onchange: draw },
     new Option('All causes', ''), causes.map(({ label }) => new Option(label, label)));
   const scale = h('select', { ariaLabel: 'Scale', onchange: draw }, new Option('Threads', ''), new Option('Share', 'share'));
-  const legend = h('div.legend', {}, [...colours.keys()].map((label) => h('span', {}, dot(label), label)),
+  const legend = h('div.legend', {}, STACKED.map((label) => h('span', {}, dot(label), label)),
     causes.length > COLOURS && h('span', {}, dot(null), 'other'));
   draw();
   const undated = figures.threads - dated;

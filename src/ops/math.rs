@@ -15,14 +15,17 @@ pub(crate) fn exp(x: f32) -> f32 {
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
-/// Coefficients come highest power first.
+/// An odd number of coefficients, highest power first. Even and odd powers run side by side, since one long chain of
+/// dependent steps would leave the processor waiting.
 #[inline(always)]
 pub(crate) fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
-    let mut value = coefficients[0];
-    for coefficient in &coefficients[1..] {
-        value = value * x + coefficient;
+    const { assert!(N % 2 == 1 && N > 1) };
+    let (square, mut even, mut odd) = (x * x, coefficients[0], coefficients[1]);
+    for index in 1..N / 2 {
+        even = even * square + coefficients[2 * index];
+        odd = odd * square + coefficients[2 * index + 1];
     }
-    value
+    even * square + (odd * x + coefficients[N - 1])
 }
 
 /// One instruction, which `f32::max` is not. A NaN in `b` comes through.

@@ -26,6 +26,8 @@ pub(crate) struct Line<'a> {
 
 /// Only so much of a line is looked at.
 const LINE_BYTES: usize = 600;
+/// A longer line may be a whole post that lost its line breaks, with prose, code and errors in it.
+const PIECE_BYTES: usize = 280;
 
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -53,15 +55,19 @@ pub(crate) fn lines(post: &str) -> Vec<Line<'_>> {
         let line = raw.trim();
         let quoted = !in_code && line.starts_with('>') && !line.starts_with(">>>");
         let text = if quoted { line.trim_start_matches(['>', ' ']) } else { line };
-        let head = prefix(text, LINE_BYTES);
-        if is_noise(head, in_code, found.is_empty()) || !seen.insert(shape(head)) {
-            continue;
-        }
-        match kind(head, in_code) {
-            Kind::Prose if quoted && !WARNING.is_match(head.as_bytes()) => {}
-            Kind::Prose if !quoted => found.extend(sentences(text).map(|text| Line { text, kind: Kind::Prose })),
-            Kind::Prose => found.push(Line { text, kind: Kind::Warning }),
-            kind => found.push(Line { text, kind }),
+        let is_paragraph = !in_code && text.len() > PIECE_BYTES && !starts_with_error(text);
+        let (whole, parts) = if is_paragraph { (None, text) } else { (Some(text), "") };
+        for text in whole.into_iter().chain(sentences(parts).flat_map(pieces)) {
+            let head = prefix(text, LINE_BYTES);
+            if is_noise(head, in_code, found.is_empty()) || !seen.insert(shape(head)) {
+                continue;
+            }
+            match kind(head, in_code) {
+                Kind::Prose if quoted && !WARNING.is_match(head.as_bytes()) => {}
+                Kind::Prose if !quoted => found.extend(sentences(text).map(|text| Line { text, kind: Kind::Prose })),
+                Kind::Prose => found.push(Line { text, kind: Kind::Warning }),
+                kind => found.push(Line { text, kind }),
+            }
         }
     }
     found
@@ -156,6 +162,26 @@ fn sentences(paragraph: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+fn starts_with_error(line: &str) -> bool {
+    ERROR.is_match(prefix(line, 60).as_bytes())
+}
+
+/// Cuts an overlong sentence between words, and so that an error starts a piece.
+fn pieces(sentence: &str) -> impl Iterator<Item = &str> {
+    let mut rest = sentence;
+    std::iter::from_fn(move || {
+        let mut end = rest.len();
+        if end > PIECE_BYTES {
+            let window = prefix(rest, PIECE_BYTES);
+            let error = ERROR.find(window.as_bytes()).filter(|_| !starts_with_error(window));
+            end = window[..error.map_or(window.len(), |found| found.start())].rfind(' ').unwrap_or(window.len());
+        }
+        let (piece, after) = rest.split_at(end);
+        rest = after.trim_start();
+        (!piece.is_empty()).then_some(piece)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -167,6 +193,15 @@ mod tests {
                     step 1 failed\nstep 2 failed\nRuntimeError: CUDA error: device-side assert triggered\n```";
         let kinds: Vec<Kind> = lines(post).iter().map(|line| line.kind).collect();
         assert_eq!(kinds, [Kind::Prose, Kind::Prose, Kind::Dump, Kind::Code, Kind::Dump, Kind::Warning, Kind::Error]);
+    }
+
+    #[test]
+    fn a_post_without_line_breaks_still_shows_its_prose_and_its_error() {
+        let code: String = ('a'..='z').map(|name| format!("{name}=Dense(8)(x) y_{name}=f({name}) ")).collect();
+        let post = format!("My network will not build, and I cannot see why. {code}ValueError: bad shape {code}");
+        let lines = lines(&post);
+        assert_eq!(lines[0].kind, Kind::Prose);
+        assert!(lines.iter().any(|line| line.kind == Kind::Error && line.text.starts_with("ValueError")));
     }
 
     #[test]

@@ -14,6 +14,7 @@ use crate::thread::ASKER;
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Budget {
     pub title: usize,
+    /// The question also gets what the title leaves.
     pub question: usize,
     /// The most for any one reply.
     pub reply: usize,
@@ -25,7 +26,7 @@ pub(crate) struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { title: 32, question: 160, reply: 128, replies_base: 112, replies_each: 24, most_replies: 14 }
+        Self { title: 32, question: 152, reply: 144, replies_base: 128, replies_each: 26, most_replies: 14 }
     }
 }
 
@@ -64,13 +65,16 @@ pub(crate) struct PreparedPost {
 }
 
 pub(crate) fn prepare(thread: &Thread, budget: &Budget, tokenizer: &Tokenizer) -> Prepared {
+    let title = tokenizer.encode(&simplify(Line { text: &thread.title, kind: Kind::Prose }), budget.title);
     let speakers = speakers(thread);
     let chosen = choose_posts(thread, &speakers, budget.most_replies);
     let text = |index: usize| thread.posts.get(index).map_or("", |post| post.text.as_str());
     let all_lines: Vec<Vec<Line>> = chosen.iter().map(|&index| lines(text(index))).collect();
     let squeezed = |place: usize, room| squeeze(&all_lines[place], room, tokenizer);
     let mut tokens: Vec<Vec<u32>> = (0..chosen.len())
-        .map(|place| squeezed(place, if place == 0 { budget.question } else { budget.reply }))
+        .map(|place| {
+            squeezed(place, if place == 0 { budget.question + budget.title - title.len() } else { budget.reply })
+        })
         .collect();
     let shared = budget.replies_base + budget.replies_each * (chosen.len() - 1);
     let level = water_level(tokens[1..].iter().map(Vec::len).collect(), shared);
@@ -84,10 +88,7 @@ pub(crate) fn prepare(thread: &Thread, budget: &Budget, tokenizer: &Tokenizer) -
         bytes: lines.iter().map(|line| line.text.len()).sum(),
         has_code: lines.iter().any(|line| line.kind == Kind::Code),
     };
-    Prepared {
-        title: tokenizer.encode(&simplify(Line { text: &thread.title, kind: Kind::Prose }), budget.title),
-        posts: chosen.into_iter().zip(tokens).zip(&all_lines).map(post).collect(),
-    }
+    Prepared { title, posts: chosen.into_iter().zip(tokens).zip(&all_lines).map(post).collect() }
 }
 
 /// Who wrote each post. The asker is whoever wrote the first.

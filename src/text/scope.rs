@@ -18,7 +18,7 @@ const TECHNICAL: &str = "error exception traceback bug crash install import comp
     model layer batch epoch gradient autograd dataset dataloader optimiz neural embedding checkpoint inference convolution \
     conv lstm rnn cnn dtype float array matrix api function parameter argument variable version module librar script code \
     linux ubuntu docker config memory loss nan segfault segmentation tokeniz quantiz classif training dimension github \
-    plugin server backend output input doc file log tf gguf lora pip conda dicom volume build";
+    plugin server backend output input doc file log tf gguf lora pip conda dicom volume build accuracy train";
 
 /// Why no verdict on this thread should be trusted, if there is such a reason.
 pub(crate) fn objection(thread: &Thread) -> Option<&'static str> {

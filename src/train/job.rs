@@ -44,6 +44,13 @@ impl Job {
                  not used for calibration"
             ));
         }
+        // With nearly as much data as they were fitted on, the lexical models do better to choose their n-grams afresh.
+        if 2 * data.train.len() > start.trained_on.len().max(2 * ENOUGH_THREADS) {
+            let lexical = &mut start.lexical;
+            lexical.cause.take_if(|_| !data.causes().is_empty());
+            lexical.status.take_if(|_| !data.statuses().is_empty());
+            lexical.fix.take_if(|_| data.train.iter().any(|thread| thread.fix().is_some()));
+        }
         fit_lexical(&mut start, &data.train, &recipe);
         Ok(Self { recipe, data, start })
     }

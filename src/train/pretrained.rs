@@ -128,3 +128,34 @@ fn weights(
     }
     Ok(weights)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Data, Recipe, hub, starter_corpus};
+    use crate::model::tuned::{Tuned, Workspace};
+    use crate::ops::linear::Precision;
+    use crate::text::input::{Input, PostInput};
+
+    #[derive(serde::Deserialize)]
+    struct Reference {
+        model: String,
+        cases: Vec<(Vec<u32>, Vec<f32>)>,
+    }
+
+    #[test]
+    #[ignore = "run by eval/encoder_check.py, which needs PyTorch and the hub"]
+    fn the_encoder_gives_pytorchs_outputs() {
+        let reference: Reference = serde_json::from_reader(std::io::stdin()).unwrap();
+        let data = Data { train: starter_corpus(), ..Data::default() };
+        let start = super::load(&hub::download(&reference.model).unwrap()).unwrap();
+        let model = start.into_model(&Recipe::default(), &data).unwrap();
+        let network = Tuned::new(model.config.layout(), &model.weights, Precision::F32);
+        for (tokens, expected) in reference.cases {
+            let input = Input { posts: vec![PostInput { tokens, role: 0, traits: Default::default(), noise: 0 }] };
+            let found = network.predict(&model.weights, &input, &mut Workspace::default()).question;
+            let gap = found.iter().zip(&expected).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+            println!("{} tokens: largest difference {gap:.1e}", input.tokens());
+            crate::ops::checks::assert_close(&found, &expected, 1e-4);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Training: what it learns, what it checks first, and what it refuses.
+
+use serde_json::{Value, json};
+
+use crate::run::{finish, run};
+use crate::tiny::{Bench, threads};
+
+fn metrics(bench: &Bench) -> Vec<Value> {
+    serde_json::Deserializer::from_slice(&bench.read("out/metrics.jsonl")).into_iter().map(Result::unwrap).collect()
+}
+
+#[test]
+fn the_network_alone_learns_a_tiny_set_at_every_cpu_level() {
+    for level in ["best", "avx2", "baseline", "portable"] {
+        let bench = Bench::new(&threads(150, 1), "ngrams = 0\nepochs = 8\nlearning_rate = 1e-3");
+        finish(bench.train_command("out", &[]).env("THREADCAUSE_CPU", level), b"").ok();
+        let figures = bench.eval("out");
+        for task in ["cause", "status", "fix"] {
+            assert!(
+                figures[task]["accuracy"].as_f64().unwrap() > 0.9,
+                "{task} at {level}: {}",
+                figures[task]["accuracy"]
+            );
+        }
+        let metrics = metrics(&bench);
+        assert_eq!(metrics.len(), 9);
+        assert!(metrics[7]["loss"].as_f64().unwrap() < 0.5 * metrics[0]["loss"].as_f64().unwrap());
+        assert!(!bench.has("out/checkpoint"));
+    }
+}
+
+#[test]
+fn the_lexical_model_alone_learns_a_tiny_set() {
+    let bench = Bench::new(&threads(90, 1), "epochs = 0\ncompact = true");
+    bench.train("out", &[]).ok();
+    let figures = bench.eval("out");
+    assert!(
+        ["cause", "status", "fix"].iter().all(|task| figures[task]["accuracy"].as_f64().unwrap() > 0.9),
+        "{figures}"
+    );
+}
+
+#[test]
+fn one_seed_gives_one_model() {
+    let bench = Bench::new(&threads(40, 1), "epochs = 2");
+    let weights = |out: &str, seed| {
+        bench.train(out, &["--seed", seed]).ok();
+        bench.read(&format!("{out}/model.safetensors"))
+    };
+    let first = weights("a", "5");
+    assert!(first == weights("b", "5"));
+    assert!(first != weights("c", "6"));
+}
+
+#[test]
+fn a_model_is_never_overwritten_unasked() {
+    let bench = Bench::new(&threads(20, 1), "epochs = 1");
+    bench.train("out", &[]).ok();
+    let before = bench.read("out/model.safetensors");
+    bench.train("out", &["--seed", "1"]).fails(1, &["already holds a model", "--overwrite"]);
+    bench.train("out", &["--seed", "1", "--resume"]).fails(1, &["already holds a model"]);
+    assert!(before == bench.read("out/model.safetensors"));
+    bench.train("out", &["--seed", "1", "--overwrite"]).ok();
+    assert!(before != bench.read("out/model.safetensors"));
+}
+
+#[test]
+fn the_data_is_checked_first() {
+    let mut data = threads(30, 1);
+    data.push(data[0].clone());
+    data[30]["labels"]["cause"] = json!("dust");
+    data[1]["labels"]["fix"] = json!(17);
+    data[2]["labels"] = Value::Null;
+    let bench = Bench::new(&data, "epochs = 1");
+    let dev = bench.write_threads("dev.jsonl", &data[3..6]);
+    let said = [
+        "1 threads are duplicates, 1 of them with another cause",
+        "3 training threads are also in the held-out data",
+        "Skipped 1 threads without labels",
+        "name a fix post that they do not have",
+        "26 to train on, 3 for dev",
+        "heat 8",
+    ];
+    bench.train("out", &["--dev", &dev]).fails(0, &said);
+    run(&["eval", &bench.path("data.jsonl"), "--model", &bench.path("out")]).fails(0, &["trained on 27 of these 30"]);
+}
+
+#[test]
+fn a_held_out_site_is_scored_and_not_trained_on() {
+    let data = threads(60, 1);
+    let bench = Bench::new(&data, "epochs = 1");
+    bench.train("out", &["--hold-out", "site=small.example"]).fails(0, &["12 held out", "Held out: cause macro-F1"]);
+    assert_eq!(metrics(&bench)[1]["held_out"]["threads"], 12);
+    let site = bench.write_threads("site.jsonl", &data.into_iter().step_by(5).collect::<Vec<_>>());
+    assert_eq!(run(&["eval", &site, "--model", &bench.path("out"), "--format", "json"]).ok().json()["trained_on"], 0);
+    bench.train("other", &["--hold-out", "site=nowhere"]).fails(1, &["nowhere", "big.example 48"]);
+    bench.train("other", &["--hold-out", "small.example"]).fails(2, &["site=NAME"]);
+}
+
+#[test]
+fn a_spreadsheet_with_its_own_labels_gives_a_model_with_only_that_task() {
+    let bench = Bench::new(&[], "");
+    let row = |index: usize| {
+        format!("{} number {index}\n", ["late,the parcel has not arrived", "bill,we were charged twice"][index % 2])
+    };
+    let sheet = bench.write("sheet.csv", format!("Label,Text\n{}", (0..12).map(row).collect::<String>()));
+    run(&["train", "--data", &sheet, "--out", &bench.path("out"), "--epochs", "3"]).ok();
+    let mut predict = crate::run::command(&["predict", "--model", &bench.path("out"), "--format", "json"]);
+    let prediction = &finish(&mut predict, b"they charged my card twice").ok().json()[0];
+    assert_eq!(prediction["cause"]["label"], "bill");
+    assert_eq!(prediction["cause"]["scores"].as_object().unwrap().len(), 2);
+    assert!(prediction["status"].is_null() && prediction["fix"].is_null());
+    assert_eq!(run(&["labels", "--model", &bench.path("out")]).ok().stdout, "Cause\n  bill\n  late\n");
+}
+
+#[test]
+fn training_on_with_a_few_corrections_keeps_every_label_and_task() {
+    let bench = Bench::new(&[], "");
+    let mut corrected = threads(4, 1);
+    corrected.iter_mut().for_each(|thread| thread["labels"] = json!({"cause": "system"}));
+    let data = bench.write_threads("corrected.jsonl", &corrected);
+    run(&["train", "--data", &data, "--out", &bench.path("out"), "--epochs", "2"]).ok();
+    let figures = |model: &[&str]| run(&[&["eval", "eval/starter", "--format", "json"], model].concat()).ok().json();
+    let (before, after) = (figures(&[]), figures(&["--model", &bench.path("out")]));
+    for task in ["cause", "status", "fix"] {
+        assert!(
+            after[task]["accuracy"].as_f64().unwrap() > before[task]["accuracy"].as_f64().unwrap() - 0.08,
+            "{task}"
+        );
+    }
+    assert_eq!(
+        run(&["labels", "--model", &bench.path("out")]).ok().stdout.lines().count(),
+        run(&["labels"]).stdout.lines().count()
+    );
+}
+
+#[test]
+fn with_no_data_it_trains_on_the_starter_corpus_from_any_folder() {
+    let bench = Bench::new(&[], "epochs = 1");
+    let mut train = crate::run::command(&["train", "--recipe", "recipe.toml"]);
+    finish(train.current_dir(bench.path("")), b"").fails(0, &["index_out_of_range"]);
+    let figures =
+        run(&["eval", "eval/starter", "--model", &bench.path("threadcause-model"), "--format", "json"]).ok().json();
+    assert_eq!((&figures["threads"], &figures["trained_on"]), (&json!(95), &json!(0)));
+    assert!(figures["cause"]["accuracy"].as_f64().unwrap() > 0.5);
+}
+
+#[test]
+fn label_files_are_joined_by_id() {
+    let mut data = threads(20, 1);
+    let entry = |thread: &mut Value| json!({"version": 1, "id": thread["id"], "site": thread["site"], "complete": true, "posts": 4, "labels": thread["labels"].take()});
+    let entries: Vec<Value> = data.iter_mut().map(entry).collect();
+    let bench = Bench::new(&data, "epochs = 1");
+    bench.train("out", &[]).fails(1, &["no labelled thread"]);
+    bench
+        .train("out", &["--labels", &bench.write_threads("labels.jsonl", &entries)])
+        .fails(0, &["Causes: ", "Statuses: "]);
+}
+
+#[test]
+fn bad_settings_are_named() {
+    for (setting, words) in [
+        ("epochz = 3", &["recipe.toml", "line 4", "epochz"][..]),
+        ("batch = 0", &["recipe.toml", "batch is 0"]),
+        ("dropout = nan", &["recipe.toml", "dropout"]),
+        ("budget = { question = 100000 }", &["positions"]),
+    ] {
+        Bench::new(&threads(9, 1), setting).train("out", &[]).fails(1, words);
+    }
+    let bench = Bench::new(&threads(9, 1), "");
+    bench.train("out", &["--init", "./absent/folder"]).fails(1, &["./absent/folder", "no such folder"]);
+    bench.train("recipe.toml", &[]).fails(1, &["is a file"]);
+}
+
+#[test]
+fn one_bad_file_does_not_stop_training() {
+    let bench = Bench::new(&threads(20, 1), "epochs = 1");
+    bench.train("out", &["--data", &bench.path("absent.jsonl")]).fails(1, &["absent.jsonl", "Saved the model"]);
+}

@@ -27,9 +27,6 @@ pub struct Prediction {
     /// Present only where an explanation was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
-    /// What the thread's problem is about, as a unit vector, for finding look-alikes.
-    #[serde(skip)]
-    pub(crate) vector: Vec<f32>,
 }
 
 /// The best guess among a set of labels.

@@ -1,6 +1,7 @@
 //! Runs the network in the form that suits the device.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 
 use rayon::prelude::*;
 
@@ -9,7 +10,7 @@ use crate::model::portable::{Portable, product_type, upload};
 use crate::model::tuned::{Tuned, Workspace};
 use crate::model::{Model, Output, is_tuned};
 use crate::ops::linear::Precision;
-use crate::text::input::Input;
+use crate::text::input::{Input, PostInput};
 use crate::{Result, device};
 
 pub(super) enum Engine {
@@ -39,16 +40,36 @@ impl Engine {
 
     pub(super) fn run(&self, weights: &[Matrix], inputs: &[Input]) -> Result<Vec<Output>> {
         match self {
-            Self::Tuned(network) => {
-                let predict = |input| WORKSPACE.with_borrow_mut(|space| network.predict(weights, input, space));
-                Ok(inputs.par_iter().with_max_len(1).map(predict).collect())
-            }
+            Self::Tuned(network) => Ok(run_tuned(network, weights, inputs)),
             Self::Portable { network, batch_size } => {
                 let batches = inputs.chunks(*batch_size).map(|batch| within_memory(network, &Vec::from_iter(batch)));
                 Ok(batches.collect::<Result<Vec<_>>>()?.concat())
             }
         }
     }
+}
+
+/// A post that several threads share is encoded once. The probes of an explanation differ in one post each.
+fn run_tuned(network: &Tuned, weights: &[Matrix], inputs: &[Input]) -> Vec<Output> {
+    let mut places = HashMap::new();
+    let mut fresh: Vec<Vec<&PostInput>> = vec![Vec::new(); inputs.len()];
+    for (thread, input) in inputs.iter().enumerate() {
+        for post in &input.posts {
+            places.entry((&post.tokens, post.role)).or_insert_with(|| {
+                fresh[thread].push(post);
+                (thread, fresh[thread].len() - 1)
+            });
+        }
+    }
+    let encode = |posts: &Vec<_>| WORKSPACE.with_borrow_mut(|space| network.vectors(weights, posts, space));
+    let vectors: Vec<Vec<f32>> = fresh.par_iter().with_max_len(1).map(encode).collect();
+    let (width, place) = (network.layout.width, |post: &PostInput| places[&(&post.tokens, post.role)]);
+    let conclude = |input: &Input| {
+        let rows: Vec<&[f32]> =
+            input.posts.iter().map(place).map(|(thread, row)| &vectors[thread][row * width..][..width]).collect();
+        WORKSPACE.with_borrow_mut(|space| network.conclude(weights, input, &rows.concat(), space))
+    };
+    inputs.par_iter().map(conclude).collect()
 }
 
 fn within_memory(network: &Portable, inputs: &[&Input]) -> Result<Vec<Output>> {

@@ -33,7 +33,6 @@ pub(crate) struct Scores {
     pub(crate) lexical: Tasks<Vec<f32>>,
     /// The posts that the fix scores stand for.
     pub(crate) posts: Vec<usize>,
-    pub(crate) question: Vec<f32>,
 }
 
 impl Classifier {
@@ -92,12 +91,7 @@ impl Classifier {
                 lexical.status.as_ref().map(|ngrams| ngrams.scores(&features::for_status(thread))),
                 lexical.fix.as_ref().map(for_fix),
             ];
-            Scores {
-                network: output.logits,
-                lexical: lexical.map(Option::unwrap_or_default).into(),
-                posts,
-                question: output.question,
-            }
+            Scores { network: output, lexical: lexical.map(Option::unwrap_or_default).into(), posts }
         });
         Ok(scores.collect())
     }

@@ -2,7 +2,7 @@
 
 use super::{Classifier, Scores};
 use crate::model::config::Calibration;
-use crate::ops::math::{argmax, normalise, softmax};
+use crate::ops::math::{argmax, softmax};
 use crate::prediction::{RESOLVED, UNRESOLVED};
 use crate::text::lines::prefix;
 use crate::text::scope;
@@ -14,7 +14,7 @@ const EXCERPT_BYTES: usize = 320;
 impl Classifier {
     pub(crate) fn prediction(&self, thread: &Thread, scores: Scores) -> Prediction {
         let (labels, calibration) = (self.labels(), &self.model.config.calibration);
-        let Scores { network, lexical, posts, mut question } = scores;
+        let Scores { network, lexical, posts } = scores;
         let objection = if self.has_builtin_causes { scope::objection(thread) } else { None };
         let verdict = |names: &[String], calibration: &Calibration, logits, lexical| {
             let shares = softmax(&calibration.blend(logits, lexical));
@@ -33,7 +33,6 @@ impl Classifier {
             let excerpt = excerpt(&thread.posts[posts[best]].text);
             Fix { post: thread.post_number(posts[best]), confidence: rounded(shares[best]), excerpt }
         });
-        normalise(&mut question);
         Prediction {
             id: thread.id.clone(),
             site: thread.site.clone(),
@@ -48,7 +47,6 @@ impl Classifier {
             similar: Vec::new(),
             warnings: thread.warnings.iter().cloned().chain(objection.map(String::from)).collect(),
             evidence: None,
-            vector: question,
         }
     }
 }

@@ -71,7 +71,7 @@ fn example(mut input: Input, classes: [usize; 3], rng: &mut fastrand::Rng) -> Ex
 }
 
 fn logits(outputs: impl Iterator<Item = Output>) -> Vec<f32> {
-    outputs.flat_map(|output| output.logits.each().map(Vec::as_slice).concat()).collect()
+    outputs.flat_map(|output| output.each().map(Vec::as_slice).concat()).collect()
 }
 
 fn length(values: impl Iterator<Item = f32>) -> f64 {

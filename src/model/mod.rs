@@ -59,14 +59,8 @@ impl<T> From<[T; 3]> for Tasks<T> {
     }
 }
 
-/// What the network makes of one thread.
-#[derive(Clone, Default)]
-pub(crate) struct Output {
-    /// For the fix, one for each post that was read. Empty for a task without a head.
-    pub(crate) logits: Tasks<Vec<f32>>,
-    /// The encoder's vector for the question.
-    pub(crate) question: Vec<f32>,
-}
+/// A thread's logits: for the fix, one for each post that was read. Empty for a task without a head.
+pub(crate) type Output = Tasks<Vec<f32>>;
 
 /// A thread to learn from. Each target's sum is its weight in the loss.
 #[derive(Clone)]

@@ -22,7 +22,6 @@ pub(crate) struct Portable {
 struct Logits {
     heads: [Option<Tensor>; 3],
     fix: Option<Tensor>,
-    questions: Tensor,
 }
 
 pub(crate) fn upload(matrix: &Matrix, device: &Device) -> Result<Tensor> {
@@ -64,20 +63,18 @@ impl Portable {
     }
 
     pub(crate) fn predict(&self, inputs: &[&Input]) -> Result<Vec<Output>> {
-        let Logits { heads: [cause, status, _], fix, questions } = self.forward(inputs)?;
+        let Logits { heads: [cause, status, _], fix } = self.forward(inputs)?;
         let download = |rows: Option<Tensor>| rows.map_or(Ok(vec![Vec::new(); inputs.len()]), |rows| rows.to_vec2());
         let logits = download(cause)?.into_iter().zip(download(status)?).zip(download(fix)?);
-        let outputs =
-            logits.zip(questions.to_vec2()?).zip(inputs).map(|((((cause, status), mut fix), question), input)| {
-                fix.truncate(input.posts.len());
-                Output { logits: [cause, status, fix].into(), question }
-            });
+        let outputs = logits.zip(inputs).map(|(((cause, status), mut fix), input)| {
+            fix.truncate(input.posts.len());
+            Output { cause, status, fix }
+        });
         Ok(outputs.collect())
     }
 
     pub(crate) fn loss(&self, examples: &[&Example]) -> Result<Tensor> {
-        let Logits { heads, fix, .. } =
-            self.forward(&examples.iter().map(|example| &example.input).collect::<Vec<_>>())?;
+        let Logits { heads, fix } = self.forward(&examples.iter().map(|example| &example.input).collect::<Vec<_>>())?;
         let mut loss = Tensor::zeros((), DType::F32, &self.device)?;
         for (task, logits) in heads.into_iter().chain([fix]).enumerate() {
             let Some(logits) = logits else { continue };
@@ -112,8 +109,7 @@ impl Portable {
         let summaries = Tensor::cat(&[rows(&x, &firsts)?, threads.mean(&x)?], 1)?.contiguous()?;
         let [cause, status, note] = layout.heads.map(|head| head.map(|head| self.linear(head, &summaries)).transpose());
         let fix = layout.fix.map(|head| self.linear(head, &x)?.reshape((inputs.len(), ()))? + masks[0].squeeze(1)?);
-        let questions = rows(&vectors, &by_thread.iter().map(|places| places[0]).collect::<Vec<_>>())?;
-        Ok(Logits { heads: [cause?, status?, note?], fix: fix.transpose()?, questions })
+        Ok(Logits { heads: [cause?, status?, note?], fix: fix.transpose()? })
     }
 
     /// The posts' vectors, and the row that each post's is in. Posts of like length are padded together.

@@ -76,8 +76,7 @@ fn a_thread_scores_the_same_alone_in_a_batch_and_in_each_form() {
     let tensors: Vec<Tensor> = weights.iter().map(|matrix| upload(matrix, &Device::Cpu).unwrap()).collect();
     let portable = Portable::new(&layout, &tensors, DType::F32, None).unwrap();
     let inputs: Vec<&Input> = examples.iter().map(|example| &example.input).collect();
-    let all =
-        |output: &super::Output| [output.logits.each().map(Vec::as_slice).concat(), output.question.clone()].concat();
+    let all = |output: &super::Output| output.each().map(Vec::as_slice).concat();
     for (input, expected) in inputs.iter().zip(portable.predict(&inputs).unwrap()) {
         assert_close(&all(&portable.predict(&[input]).unwrap()[0]), &all(&expected), 1e-4);
         at_each_level(|| {

@@ -62,9 +62,23 @@ impl Tuned {
     }
 
     pub(crate) fn predict(&self, weights: &[Matrix], input: &Input, space: &mut Workspace) -> Output {
+        let vectors = self.vectors(weights, &posts_of(&[input]), space);
+        self.conclude(weights, input, &vectors, space)
+    }
+
+    /// The first half of `predict`: a row for each post, which depends on its tokens and its role alone.
+    pub(crate) fn vectors(&self, weights: &[Matrix], posts: &[&PostInput], space: &mut Workspace) -> Vec<f32> {
+        if posts.is_empty() {
+            return Vec::new();
+        }
+        self.encode(self.parameters(weights, None), posts, false, space);
+        space.posts.values().to_vec()
+    }
+
+    /// The second half of `predict`.
+    pub(crate) fn conclude(&self, weights: &[Matrix], input: &Input, vectors: &[f32], space: &mut Workspace) -> Output {
         let parameters = self.parameters(weights, None);
-        self.encode(parameters, &[input], false, space);
-        let question = space.posts.values()[..self.layout.width].to_vec();
+        space.posts.sized(vectors.len()).copy_from_slice(vectors);
         self.read(parameters, &[input], false, space);
         let mut head = |head: Option<Pair>, x: &[f32]| {
             let Some(head) = head else { return Vec::new() };
@@ -74,21 +88,21 @@ impl Tuned {
             logits
         };
         let [cause, status] = [0, 1].map(|task| head(self.layout.heads[task], space.summaries.values()));
-        Output { logits: [cause, status, head(self.layout.fix, space.posts.values())].into(), question }
+        Output { cause, status, fix: head(self.layout.fix, space.posts.values()) }
     }
 
     /// Leaves each post's vector in `space.posts`.
-    fn encode(&self, parameters: Parameters, inputs: &[&Input], keep: bool, space: &mut Workspace) {
+    fn encode(&self, parameters: Parameters, posts: &[&PostInput], keep: bool, space: &mut Workspace) {
         let (layout, weights, width) = (&self.layout, parameters.weights, self.layout.width);
         space.token_rows.clear();
-        for post in posts(inputs) {
+        for post in posts {
             space.token_rows.push_sequence((0..post.tokens.len() as u32).map(|place| post.noise.wrapping_add(place)));
         }
         let tokens = space.tokens.zeroed(space.token_rows.keys.len() * width);
         vectorised(
             #[inline(always)]
             || {
-                for (rows, x) in embedded(layout, inputs).zip(tokens.chunks_exact_mut(width)) {
+                for (rows, x) in embedded(layout, posts).zip(tokens.chunks_exact_mut(width)) {
                     for (table, row) in rows {
                         weights[table].add_row(row, 1.0, x);
                     }
@@ -110,7 +124,7 @@ impl Tuned {
             space.post_rows.push_sequence(input.posts.iter().map(|post| post.noise));
         }
         let vectors = space.posts.sized(space.post_rows.keys.len() * width);
-        for (post, vector) in posts(inputs).zip(vectors.chunks_exact_mut(width)) {
+        for (post, vector) in posts_of(inputs).into_iter().zip(vectors.chunks_exact_mut(width)) {
             post.traits.iter().for_each(|&row| parameters.weights[layout.traits].add_row(row as usize, 1.0, vector));
         }
         parameters.forward(&layout.reader, vectors, &mut space.post_rows, keep, &mut space.scratch);
@@ -131,7 +145,8 @@ impl Tuned {
     ) -> f32 {
         let (layout, width, parameters) = (&self.layout, self.layout.width, self.parameters(weights, dropout));
         let inputs: Vec<&Input> = examples.iter().map(|example| &example.input).collect();
-        self.encode(parameters, &inputs, true, space);
+        let posts = posts_of(&inputs);
+        self.encode(parameters, &posts, true, space);
         self.read(parameters, &inputs, true, space);
 
         let (vectors, summaries) = (space.posts.values::<f32>(), space.summaries.values::<f32>());
@@ -167,27 +182,27 @@ impl Tuned {
         }
         parameters.backward(&layout.reader, d_posts, &space.post_rows, gradients, &mut space.scratch);
         let d_tokens = space.tokens.zeroed(space.token_rows.keys.len() * width);
-        for ((post, rows), d_post) in posts(&inputs).zip(&space.token_rows.sequences).zip(d_posts.chunks_exact(width)) {
+        for ((post, rows), d_post) in posts.iter().zip(&space.token_rows.sequences).zip(d_posts.chunks_exact(width)) {
             post.traits
                 .iter()
                 .for_each(|&row| add_scaled(&mut gradients[layout.traits][row as usize * width..], d_post, 1.0));
             add_mean_backward(d_post, &mut d_tokens[rows.start * width..rows.end * width]);
         }
         parameters.backward(&layout.encoder, d_tokens, &space.token_rows, gradients, &mut space.scratch);
-        for (rows, dx) in embedded(layout, &inputs).zip(d_tokens.chunks_exact(width)) {
+        for (rows, dx) in embedded(layout, &posts).zip(d_tokens.chunks_exact(width)) {
             rows.into_iter().for_each(|(table, row)| add_scaled(&mut gradients[table][row * width..], dx, 1.0));
         }
         loss
     }
 }
 
-fn posts<'a>(inputs: &'a [&Input]) -> impl Iterator<Item = &'a PostInput> {
-    inputs.iter().flat_map(|input| &input.posts)
+fn posts_of<'a>(inputs: &[&'a Input]) -> Vec<&'a PostInput> {
+    inputs.iter().flat_map(|input| &input.posts).collect()
 }
 
 /// For each token, the tables and rows that are summed to embed it.
-fn embedded<'a>(layout: &'a Layout, inputs: &'a [&Input]) -> impl Iterator<Item = [(usize, usize); 3]> {
-    posts(inputs).flat_map(|post| {
+fn embedded<'a>(layout: &'a Layout, posts: &'a [&PostInput]) -> impl Iterator<Item = [(usize, usize); 3]> {
+    posts.iter().flat_map(|post| {
         post.tokens.iter().enumerate().map(|(place, &token)| {
             [(layout.words, token as usize), (layout.positions, place), (layout.roles, post.role as usize)]
         })

@@ -26,7 +26,8 @@ struct Case<'a> {
 pub(super) fn calibrate(job: &Job, scores: &[Scores]) -> (Tasks<Calibration>, Option<f32>) {
     let Job { recipe, data, start } = job;
     let labels = &start.config.labels;
-    let tasks: [(&[String], fn(&Thread) -> Option<&str>); 3] =
+    type Label = fn(&Thread) -> Option<&str>;
+    let tasks: [(&[String], Label); 3] =
         [(&labels.cause, Thread::cause), (&labels.status, Thread::status), (&[], |_| None)];
     let unseen: Vec<_> = data.dev.iter().zip(scores).filter(|(thread, _)| !start.was_trained_on(thread)).collect();
     let mut total = None;

@@ -152,7 +152,7 @@ mod tests {
         let network = Tuned::new(model.config.layout(), &model.weights, Precision::F32);
         for (tokens, expected) in reference.cases {
             let input = Input { posts: vec![PostInput { tokens, role: 0, traits: Default::default(), noise: 0 }] };
-            let found = network.predict(&model.weights, &input, &mut Workspace::default()).question;
+            let found = network.vectors(&model.weights, &[&input.posts[0]], &mut Workspace::default());
             let gap = found.iter().zip(&expected).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
             println!("{} tokens: largest difference {gap:.1e}", input.tokens());
             crate::ops::checks::assert_close(&found, &expected, 1e-4);

@@ -146,7 +146,8 @@ fn the_cache_is_used_until_a_file_changes() {
 #[test]
 fn another_column_option_makes_another_cache() {
     let desk = Desk::with(&[]);
-    fs::write(desk.path("t.csv"), format!("id,one,two,status\n1,It says {ERROR},A note on gardening,resolved\n")).unwrap();
+    fs::write(desk.path("t.csv"), format!("id,one,two,status\n1,It says {ERROR},A note on gardening,resolved\n"))
+        .unwrap();
     let listed = |column| {
         ids(&desk.predict(ERROR, &["--format", "json", "--text-column", column, "--similar-in", "t.csv"]).ok()).len()
     };

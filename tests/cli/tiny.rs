@@ -26,7 +26,7 @@ pub fn threads(count: usize, seed: u64) -> Vec<Value> {
         let fix = index / 6 % 2;
         replies.rotate_left(fix);
         json!({
-            "id": format!("{seed}-{index}"), "site": if index % 5 == 0 { "small.example" } else { "big.example" },
+            "id": format!("{seed}-{index}"), "site": if index.is_multiple_of(5) { "small.example" } else { "big.example" },
             "title": words(6), "complete": true,
             "posts": [
                 {"author": "asker", "text": format!("{} {clue} {}", words(5), words(5))},

@@ -31,7 +31,7 @@ impl Entry {
         if self.complete && thread.complete != Some(false) && self.posts == thread.posts.len() {
             self.labels.clone()
         } else {
-            Labels { status: None, fix: None, ..self.labels.clone() }
+            Labels { status: None, fix: None, acts: None, ..self.labels.clone() }
         }
     }
 }

@@ -64,6 +64,15 @@ pub struct Labels {
     /// The labeller's reason, in a few words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// What each post does, as one letter a post.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) acts: Option<String>,
+}
+
+impl Labels {
+    pub(crate) fn has_a_task(&self) -> bool {
+        self.cause.is_some() || self.status.is_some() || self.fix.is_some()
+    }
 }
 
 impl Thread {
@@ -103,7 +112,7 @@ impl Thread {
     }
 
     pub(crate) fn has_labels(&self) -> bool {
-        self.cause().is_some() || self.status().is_some() || self.fix().is_some()
+        self.labels.as_ref().is_some_and(Labels::has_a_task)
     }
 
     /// Status is only hard to tell on these threads, so they give its honest figure.

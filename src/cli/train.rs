@@ -21,7 +21,7 @@ pub(super) struct Args {
     /// Labelled threads for choosing the epoch and for calibration [default: a tenth of the data]
     #[arg(long, num_args = 1.., value_name = "PATH")]
     dev: Vec<PathBuf>,
-    /// Label files, joined by link or id to the threads that have no labels
+    /// Label files, joined to the threads by link or id; a thread's own labels come first
     #[arg(long, num_args = 1.., value_name = "FILE")]
     labels: Vec<PathBuf>,
     /// The folder for the model, its metrics and its checkpoint

@@ -67,7 +67,7 @@ fn example(mut input: Input, classes: [usize; 3], rng: &mut fastrand::Rng) -> Ex
         let truth = rng.choice(0..count);
         (0..count).map(|index| f32::from(Some(index) == truth)).collect()
     };
-    Example { targets: classes.map(&mut target), fix: target(input.posts.len()), input }
+    Example { targets: classes.map(&mut target), fix: target(input.posts.len()), acts: Vec::new(), input }
 }
 
 fn logits(outputs: impl Iterator<Item = Output>) -> Vec<f32> {

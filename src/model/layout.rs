@@ -69,6 +69,15 @@ pub(crate) struct Layout {
     pub(crate) heads: [Option<Pair>; 3],
     /// Scores each post. It has a bias for the sake of one code path, which a softmax over posts cannot see.
     pub(crate) fix: Option<Pair>,
+    /// In training, says what each post does.
+    pub(crate) acts: Option<Pair>,
+}
+
+/// The sizes of the heads that exist only in training.
+#[derive(Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct TrainingHeads {
+    pub(crate) note_words: usize,
+    pub(crate) acts: usize,
 }
 
 struct Builder {
@@ -112,8 +121,8 @@ impl Builder {
 }
 
 impl Layout {
-    /// The note head comes last, so the weights of a layout with it begin with those of the layout without.
-    pub(crate) fn new(architecture: &Architecture, labels: &LabelSets, note_words: usize) -> Self {
+    /// The training heads come last, so the weights of a layout with them begin with those of the layout without.
+    pub(crate) fn new(architecture: &Architecture, labels: &LabelSets, extra: TrainingHeads) -> Self {
         let width = architecture.width;
         let mut builder = Builder { slots: Vec::new(), width };
         Self {
@@ -126,8 +135,9 @@ impl Layout {
             traits: builder.add("reader.traits", TRAIT_ROWS, width, Kind::Table),
             reader: builder.stack("reader", architecture.reader),
             fix: builder.head("fix", labels.fix.into(), width),
-            heads: [("cause", labels.cause.len()), ("status", labels.status.len()), ("note", note_words)]
+            heads: [("cause", labels.cause.len()), ("status", labels.status.len()), ("note", extra.note_words)]
                 .map(|(name, outputs)| builder.head(name, outputs, 2 * width)),
+            acts: builder.head("acts", extra.acts, width),
             slots: builder.slots,
         }
     }

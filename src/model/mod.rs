@@ -70,6 +70,8 @@ pub(crate) struct Example {
     pub(crate) targets: [Vec<f32>; 3],
     /// For each post.
     pub(crate) fix: Vec<f32>,
+    /// A row for each post, if the layout has that head.
+    pub(crate) acts: Vec<f32>,
 }
 
 impl Model {

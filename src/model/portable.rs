@@ -22,6 +22,8 @@ pub(crate) struct Portable {
 struct Logits {
     heads: [Option<Tensor>; 3],
     fix: Option<Tensor>,
+    /// `[threads, posts, acts]`.
+    acts: Option<Tensor>,
 }
 
 pub(crate) fn upload(matrix: &Matrix, device: &Device) -> Result<Tensor> {
@@ -63,7 +65,7 @@ impl Portable {
     }
 
     pub(crate) fn predict(&self, inputs: &[&Input]) -> Result<Vec<Output>> {
-        let Logits { heads: [cause, status, _], fix } = self.forward(inputs)?;
+        let Logits { heads: [cause, status, _], fix, .. } = self.forward(inputs)?;
         let download = |rows: Option<Tensor>| rows.map_or(Ok(vec![Vec::new(); inputs.len()]), |rows| rows.to_vec2());
         let logits = download(cause)?.into_iter().zip(download(status)?).zip(download(fix)?);
         let outputs = logits.zip(inputs).map(|(((cause, status), mut fix), input)| {
@@ -74,16 +76,17 @@ impl Portable {
     }
 
     pub(crate) fn loss(&self, examples: &[&Example]) -> Result<Tensor> {
-        let Logits { heads, fix } = self.forward(&examples.iter().map(|example| &example.input).collect::<Vec<_>>())?;
+        let Logits { heads, fix, acts } =
+            self.forward(&examples.iter().map(|example| &example.input).collect::<Vec<_>>())?;
         let mut loss = Tensor::zeros((), DType::F32, &self.device)?;
-        for (task, logits) in heads.into_iter().chain([fix]).enumerate() {
+        for (task, logits) in heads.into_iter().chain([fix, acts]).enumerate() {
             let Some(logits) = logits else { continue };
-            let columns = logits.dim(1)?;
+            let columns = logits.elem_count() / examples.len();
             let mut targets = vec![0.0; logits.elem_count()];
             for (row, example) in targets.chunks_exact_mut(columns).zip(examples) {
-                row.iter_mut()
-                    .zip(example.targets.get(task).unwrap_or(&example.fix))
-                    .for_each(|(to, from)| *to = *from);
+                let [cause, status, note] = &example.targets;
+                let own = [cause, status, note, &example.fix, &example.acts][task];
+                row[..own.len()].copy_from_slice(own);
             }
             let targets = Tensor::from_vec(targets, logits.shape(), &self.device)?;
             loss = (loss + cross_entropy::portable(&logits, &targets)?)?;
@@ -109,7 +112,9 @@ impl Portable {
         let summaries = Tensor::cat(&[rows(&x, &firsts)?, threads.mean(&x)?], 1)?.contiguous()?;
         let [cause, status, note] = layout.heads.map(|head| head.map(|head| self.linear(head, &summaries)).transpose());
         let fix = layout.fix.map(|head| self.linear(head, &x)?.reshape((inputs.len(), ()))? + masks[0].squeeze(1)?);
-        Ok(Logits { heads: [cause?, status?, note?], fix: fix.transpose()? })
+        let acts =
+            layout.acts.map(|head| self.linear(head, &x)?.reshape((inputs.len(), keys.len() / inputs.len(), ())));
+        Ok(Logits { heads: [cause?, status?, note?], fix: fix.transpose()?, acts: acts.transpose()? })
     }
 
     /// The posts' vectors, and the row that each post's is in. Posts of like length are padded together.

@@ -126,7 +126,7 @@ impl Model {
 
 impl Config {
     pub(crate) fn layout(&self) -> Layout {
-        Layout::new(&self.architecture, &self.labels, 0)
+        Layout::new(&self.architecture, &self.labels, Default::default())
     }
 }
 

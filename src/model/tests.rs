@@ -4,7 +4,7 @@ use candle_core::{DType, Device, Tensor, Var};
 
 use super::Example;
 use super::config::{Architecture, LabelSets, StackShape};
-use super::layout::Layout;
+use super::layout::{Layout, TrainingHeads};
 use super::matrix::Matrix;
 use super::portable::{Portable, upload};
 use super::tuned::{Tuned, Workspace};
@@ -20,7 +20,11 @@ pub(crate) fn sample() -> (Layout, Vec<Matrix>, Vec<Example>) {
     let architecture =
         Architecture { vocabulary: 50, positions: 48, width: 64, epsilon: 1e-12, encoder: stack, reader: stack };
     let names = |count: usize| (0..count).map(|index| index.to_string()).collect();
-    let layout = Layout::new(&architecture, &LabelSets { cause: names(5), status: names(3), fix: true }, 7);
+    let layout = Layout::new(
+        &architecture,
+        &LabelSets { cause: names(5), status: names(3), fix: true },
+        TrainingHeads { note_words: 7, acts: 4 },
+    );
     let mut rng = fastrand::Rng::with_seed(3);
     let mut weights: Vec<Matrix> = layout.slots.iter().map(|slot| slot.initial(1)).collect();
     weights.iter_mut().flat_map(Matrix::floats_mut).for_each(|value| *value += 0.3 * (rng.f32() - 0.5));
@@ -34,7 +38,12 @@ pub(crate) fn sample() -> (Layout, Vec<Matrix>, Vec<Example>) {
         let input = Input { posts: (0..count).map(post).collect() };
         let [cause, status, note, fix] =
             [5, 3, 7, count].map(|count| (0..count).map(|_| rng.f32() / count as f32).collect());
-        Example { input, targets: [cause, status, note], fix }
+        Example {
+            input,
+            targets: [cause, status, note],
+            fix,
+            acts: (0..4 * count).map(|_| rng.f32() / (4 * count) as f32).collect(),
+        }
     });
     (layout, weights, examples.into())
 }

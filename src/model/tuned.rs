@@ -157,8 +157,10 @@ impl Tuned {
             let logits = space.logits.sized(examples.iter().map(|example| targets(example).len()).sum());
             let linear = parameters.linear(head);
             linear.forward(x, logits, Some(&mut space.head_input), &mut space.scratch.linear);
+            // The fix head has one output, and its softmax runs over a thread's posts.
+            let outputs = Some(weights[head.weight].rows).filter(|&outputs| outputs > 1).unwrap_or(usize::MAX);
             let mut start = 0;
-            for targets in examples.iter().map(|example| targets(example)) {
+            for targets in examples.iter().flat_map(|example| targets(example).chunks(outputs)) {
                 loss += cross_entropy::forward_and_backward(&mut logits[start..start + targets.len()], targets);
                 start += targets.len();
             }
@@ -174,6 +176,7 @@ impl Tuned {
             learn_head(head, summaries, d_summaries, &|example| &example.targets[task]);
         }
         learn_head(layout.fix, vectors, d_posts, &|example| &example.fix);
+        learn_head(layout.acts, vectors, d_posts, &|example| &example.acts);
 
         for (rows, d_summary) in space.post_rows.sequences.iter().zip(d_summaries.chunks_exact(2 * width)) {
             let d_thread = &mut d_posts[rows.start * width..rows.end * width];

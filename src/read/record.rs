@@ -85,6 +85,7 @@ fn labels(given: &Value) -> Result<Labels, String> {
         return Err(format!("`labels.{task}` must be one label, or null"));
     }
     Ok(Labels {
+        acts: given["acts"].as_str().map(String::from),
         cause: fields::known(&given["cause"]),
         status: fields::status(&given["status"]),
         fix: post_number(&given["fix"], "labels.fix")?,

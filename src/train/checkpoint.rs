@@ -11,7 +11,7 @@ use super::job::Job;
 use super::learner::State;
 use crate::files::{PARTIAL_PREFIX, write_atomically, write_atomically_with};
 use crate::model::Model;
-use crate::model::layout::Layout;
+use crate::model::layout::{Layout, TrainingHeads};
 use crate::model::matrix::Matrix;
 use crate::model::store::{CONFIG, TOKENIZER, WEIGHTS};
 use crate::model::tensor_file::{Reader, Writer};
@@ -31,7 +31,7 @@ pub(super) struct Position {
     pub(super) best_epoch: usize,
     /// The lines of the metrics file.
     pub(super) metrics: Vec<serde_json::Value>,
-    pub(super) note_words: usize,
+    pub(super) heads: TrainingHeads,
 }
 
 pub(crate) struct Saved {
@@ -149,7 +149,7 @@ impl Checkpoint {
         recipe.check().map_err(in_state)?;
         let position: Position = serde_json::from_value(run["position"].take()).map_err(unparsed)?;
         let start = Model::load(&self.folder.join("start"))?;
-        let slots = Layout::new(&start.config.architecture, &start.config.labels, position.note_words).slots;
+        let slots = Layout::new(&start.config.architecture, &start.config.labels, position.heads).slots;
         let part = |part: &str, count: usize| {
             let matrix = |slot: &crate::model::layout::Slot| {
                 file.matrix(&format!("{part}/{}", slot.name), slot.rows, slot.columns)

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::label_file::Entry;
-use crate::{Error, Result, Thread, terminal};
+use crate::{Error, Labels, Result, Thread, terminal};
 
 const DEV_SHARE: f64 = 0.1;
 /// More than this adds little to calibration.
@@ -22,16 +22,21 @@ pub(crate) struct Data {
 
 /// The threads that have a label, of their own or from `entries`.
 pub(crate) fn labelled(threads: impl Iterator<Item = Thread>, entries: &[Entry]) -> Vec<Thread> {
-    let by_url: HashMap<&str, &Entry> =
-        entries.iter().filter_map(|entry| Some((entry.url.as_deref()?, entry))).collect();
-    let by_id: HashMap<_, &Entry> =
-        entries.iter().map(|entry| ((entry.site.clone(), entry.id.clone()), entry)).collect();
+    let mut by_name = HashMap::<(Option<&str>, &str), Vec<&Entry>>::new();
+    for entry in entries {
+        let name = entry.url.as_deref().map(|url| (None, url));
+        name.into_iter()
+            .chain([(entry.site.as_deref(), entry.id.as_str())])
+            .for_each(|name| by_name.entry(name).or_default().push(entry));
+    }
     let (mut kept, mut unlabelled, mut lost_fixes) = (Vec::new(), 0, 0);
     for mut thread in threads {
-        let entry = thread.url.as_deref().and_then(|url| by_url.get(url));
-        let entry = entry.or_else(|| by_id.get(&(thread.site.clone(), thread.id.clone())));
-        if let Some(entry) = entry.filter(|_| !thread.has_labels()) {
-            thread.labels = Some(entry.labels_for(&thread));
+        let by_link = thread.url.as_deref().and_then(|url| by_name.get(&(None, url)));
+        for entry in by_link.or(by_name.get(&(thread.site.as_deref(), &thread.id))).cloned().unwrap_or_default() {
+            let joined = entry.labels_for(&thread);
+            let own = thread.labels.take().unwrap_or_default();
+            let acts = own.acts.clone().or(joined.acts.clone());
+            thread.labels = Some(Labels { acts, ..if own.has_a_task() { own } else { joined } });
         }
         if thread.fix().is_some_and(|fix| thread.post_index(fix).is_none()) {
             thread.labels.iter_mut().for_each(|labels| labels.fix = None);
@@ -52,11 +57,6 @@ pub(crate) fn labelled(threads: impl Iterator<Item = Thread>, entries: &[Entry])
         ));
     }
     kept
-}
-
-/// A thread is known by its link and by its content.
-fn identities(thread: &Thread) -> impl Iterator<Item = u64> + use<> {
-    thread.url.as_ref().map(|url| xxh3_64(url.as_bytes())).into_iter().chain([thread.content_hash()])
 }
 
 impl Data {
@@ -84,8 +84,8 @@ impl Data {
             None => split_by_hash(threads),
         };
         let (scored, before): (HashSet<u64>, _) =
-            (dev.iter().chain(&held_out).flat_map(identities).collect(), train.len());
-        train.retain(|thread| !identities(thread).any(|identity| scored.contains(&identity)));
+            (dev.iter().chain(&held_out).flat_map(Thread::identities).collect(), train.len());
+        train.retain(|thread| !thread.identities().any(|identity| scored.contains(&identity)));
         if train.len() < before {
             let count = before - train.len();
             terminal::warn(format_args!(
@@ -127,7 +127,7 @@ fn without_duplicates(mut threads: Vec<Thread>) -> Vec<Thread> {
     let (mut seen, before, mut conflicts) = (HashMap::new(), threads.len(), 0);
     threads.reverse();
     threads.retain(|thread| {
-        let (cause, identities) = (thread.cause().map(String::from), Vec::from_iter(identities(thread)));
+        let (cause, identities) = (thread.cause().map(String::from), Vec::from_iter(thread.identities()));
         if let Some(later) = identities.iter().find_map(|identity| seen.get(identity)) {
             conflicts += usize::from(*later != cause);
             return false;

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
+use super::acts::{self, ACTS};
 use super::data::counts;
 use super::job::Job;
 use super::recipe::Recipe;
 use crate::Thread;
 use crate::classifier::Scores;
+use crate::model::layout::TrainingHeads;
 use crate::model::{Example, Model};
 use crate::ops::math::softmax;
 use crate::prediction::UNRESOLVED;
@@ -29,7 +31,8 @@ pub(super) struct Examples<'a> {
     remembered: Vec<Scores>,
     cause_weights: Vec<f32>,
     /// Ascending.
-    pub(super) note_words: Vec<String>,
+    note_words: Vec<String>,
+    pub(super) heads: TrainingHeads,
 }
 
 /// What a changed thread's labels have become.
@@ -69,8 +72,10 @@ impl<'a> Examples<'a> {
     pub(super) fn new(job: &'a Job, remembered: Vec<Scores>) -> Self {
         let (Model { config, tokenizer, .. }, data) = (&job.start, &job.data);
         let threads = data.train.par_iter().chain(&data.rehearsal);
-        // A new note head would pull at a network that is only to be nudged.
-        let learns_notes = job.recipe.note_weight > 0.0 && data.rehearsal.is_empty();
+        // A new head would pull at a network that is only to be nudged.
+        let learns = |weight: f32| weight > 0.0 && data.rehearsal.is_empty();
+        let note_words = if learns(job.recipe.note_weight) { common_note_words(&data.train) } else { Vec::new() };
+        let has_acts = learns(job.recipe.act_weight) && data.train.iter().any(|thread| !acts::of(thread).is_empty());
         Self {
             job,
             prepared: threads.map(|thread| prepare(thread, &config.text.budget, tokenizer)).collect(),
@@ -80,7 +85,8 @@ impl<'a> Examples<'a> {
                 data.train.iter().filter_map(Thread::cause),
                 job.recipe.class_weight_power,
             ),
-            note_words: if learns_notes { common_note_words(&data.train) } else { Vec::new() },
+            heads: TrainingHeads { note_words: note_words.len(), acts: if has_acts { ACTS.len() } else { 0 } },
+            note_words,
         }
     }
 
@@ -118,7 +124,17 @@ impl<'a> Examples<'a> {
         };
         let mut input = Input::new(&prepared, &start.tokenizer);
         input.posts.iter_mut().for_each(|post| post.noise = rng.u32(..));
-        Example { input, targets, fix }
+        let acts = self.act_targets(data.train.get(index).map(acts::of).unwrap_or_default(), &prepared, weight);
+        Example { input, targets, fix, acts }
+    }
+
+    fn act_targets(&self, acts: &[u8], prepared: &Prepared, weight: f32) -> Vec<f32> {
+        // A long thread teaches more than a short one, without drowning it.
+        let weight = weight * self.job.recipe.act_weight / (prepared.posts.len() as f32).sqrt();
+        let row = |index: usize| {
+            ACTS[..self.heads.acts].iter().map(move |act| if acts.get(index) == Some(act) { weight } else { 0.0 })
+        };
+        prepared.posts.iter().flat_map(|post| row(post.index)).collect()
     }
 
     fn targets(&self, thread: &Thread, prepared: &Prepared, known: Known, weight: f32) -> ([Vec<f32>; 3], Vec<f32>) {
@@ -165,6 +181,7 @@ fn augment<'a>(thread: &'a Thread, prepared: &mut Prepared, recipe: &Recipe, rng
     let mut known = Known { cause_weight: 1.0, status: thread.status(), fix };
     let has_question = prepared.posts[0].tokens.len() >= 8;
     let fix_place = prepared.posts.iter().position(|post| Some(post.index) == fix);
+    let acts_before = |end: Option<usize>| acts::of(thread).get(..end?);
     if rng.f32() < chances.question_alone && has_question && prepared.posts.len() > 1 {
         prepared.posts.truncate(1);
         known = Known {
@@ -176,8 +193,15 @@ fn augment<'a>(thread: &'a Thread, prepared: &mut Prepared, recipe: &Recipe, rng
         fix_place.filter(|place| rng.f32() < chances.cut_after_fix && (1..prepared.posts.len() - 1).contains(place))
     {
         prepared.posts.truncate(place + 1);
-        // Whether the fix alone settles a resolved thread depends on what it says, so only `answered` carries over.
-        known.status = known.status.filter(|&status| status == "answered");
+        // Without acts, it is not known whether the fix alone settles a resolved thread.
+        let unchanged = known.status.filter(|&status| status == "answered");
+        known.status =
+            known.status.and(acts_before(fix.map(|fix| fix + 1)).and_then(acts::status_at_fix).or(unchanged));
+    } else if let Some((place, status)) = fix_place.zip(acts_before(fix).and_then(acts::status_before_fix))
+        && rng.f32() < chances.cut_before_fix
+    {
+        prepared.posts.truncate(place);
+        known = Known { cause_weight: 0.6, status: known.status.and(Some(status)), fix: None };
     }
     if rng.f32() < chances.drop_authors {
         prepared.posts[1..].iter_mut().for_each(|post| post.speaker = Speaker::Unknown);

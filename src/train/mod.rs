@@ -1,5 +1,6 @@
 //! Training: `data` and a `recipe` make a `job`, and `run` takes it through its epochs to a calibrated model.
 
+mod acts;
 mod calibrate;
 mod checkpoint;
 mod data;

@@ -27,6 +27,7 @@ pub(crate) struct Recipe {
     pub status_weight: f32,
     pub fix_weight: f32,
     pub note_weight: f32,
+    pub act_weight: f32,
     /// Starter threads rehearsed for each of the user's, when training on in the same label set.
     pub rehearsal: f32,
     pub ngrams: usize,
@@ -49,6 +50,7 @@ pub(crate) struct Recipe {
 pub(crate) struct Augment {
     pub question_alone: f32,
     pub cut_after_fix: f32,
+    pub cut_before_fix: f32,
     pub drop_authors: f32,
     pub drop_title: f32,
     pub drop_token: f32,
@@ -81,6 +83,7 @@ impl Default for Recipe {
             status_weight: 0.7,
             fix_weight: 0.5,
             note_weight: 0.4,
+            act_weight: 0.4,
             rehearsal: 3.0,
             ngrams: 80_000,
             confident_accuracy: 0.91,
@@ -99,7 +102,14 @@ impl Default for Recipe {
 
 impl Default for Augment {
     fn default() -> Self {
-        Self { question_alone: 0.08, cut_after_fix: 0.08, drop_authors: 0.08, drop_title: 0.08, drop_token: 0.04 }
+        Self {
+            question_alone: 0.08,
+            cut_after_fix: 0.08,
+            cut_before_fix: 0.05,
+            drop_authors: 0.08,
+            drop_title: 0.08,
+            drop_token: 0.04,
+        }
     }
 }
 
@@ -120,7 +130,8 @@ impl Recipe {
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
-        let Augment { question_alone, cut_after_fix, drop_authors, drop_title, drop_token } = self.augment;
+        let Augment { question_alone, cut_after_fix, cut_before_fix, drop_authors, drop_title, drop_token } =
+            self.augment;
         let limits = [
             ("batch", self.batch.unwrap_or(1) as f32, 1.0, 1e5),
             ("learning_rate", self.learning_rate.unwrap_or(0.0), 0.0, f32::MAX),
@@ -134,6 +145,7 @@ impl Recipe {
             ("status_weight", self.status_weight, 0.0, 1e3),
             ("fix_weight", self.fix_weight, 0.0, 1e3),
             ("note_weight", self.note_weight, 0.0, 1e3),
+            ("act_weight", self.act_weight, 0.0, 1e3),
             ("rehearsal", self.rehearsal, 0.0, 1e3),
             ("ngrams", self.ngrams as f32, 0.0, 1e7),
             ("confident_accuracy", self.confident_accuracy, 0.0, 1.0),
@@ -142,6 +154,7 @@ impl Recipe {
             ("checkpoint_seconds", self.checkpoint_seconds, 0.0, 1e9),
             ("augment.question_alone", question_alone, 0.0, 1.0),
             ("augment.cut_after_fix", cut_after_fix, 0.0, 1.0),
+            ("augment.cut_before_fix", cut_before_fix, 0.0, 1.0),
             ("augment.drop_authors", drop_authors, 0.0, 1.0),
             ("augment.drop_title", drop_title, 0.0, 1.0),
             ("augment.drop_token", drop_token, 0.0, 1.0),

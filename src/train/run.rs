@@ -63,14 +63,14 @@ impl<'a> Run<'a> {
         checkpoint: &'a mut Checkpoint,
         device: &'a Device,
     ) -> Result<Self> {
-        let (config, recipe, note_words) = (&job.start.config, &job.recipe, examples.note_words.len());
-        let layout = Layout::new(&config.architecture, &config.labels, note_words);
+        let (config, recipe, heads) = (&job.start.config, &job.recipe, examples.heads);
+        let layout = Layout::new(&config.architecture, &config.labels, heads);
         let Saved { position, state, best } = saved.unwrap_or_else(|| {
-            let note_head = layout.slots[job.start.weights.len()..].iter().map(|slot| slot.initial(recipe.seed));
-            let state = State::fresh(job.start.weights.iter().cloned().chain(note_head).collect());
-            Saved { position: Position { note_words, ..Position::default() }, state, best: Vec::new() }
+            let extra = layout.slots[job.start.weights.len()..].iter().map(|slot| slot.initial(recipe.seed));
+            let state = State::fresh(job.start.weights.iter().cloned().chain(extra).collect());
+            Saved { position: Position { heads, ..Position::default() }, state, best: Vec::new() }
         });
-        if position.note_words != note_words {
+        if position.heads != heads {
             return Err(Error::model(
                 checkpoint.out.display(),
                 "the checkpoint's threads were changed; start anew with --overwrite",

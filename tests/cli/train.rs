@@ -158,6 +158,18 @@ fn label_files_are_joined_by_id() {
 }
 
 #[test]
+fn acts_from_a_label_file_are_learnt_beside_a_threads_own_labels() {
+    let data = threads(20, 1);
+    let entry = |thread: &Value| json!({"version": 1, "id": thread["id"], "site": thread["site"], "complete": true, "posts": 4, "labels": {"acts": "-FNC"}});
+    let bench = Bench::new(&data, "epochs = 1");
+    let acts = bench.write_threads("acts.jsonl", &Vec::from_iter(data.iter().map(entry)));
+    bench.train("with", &["--labels", &acts]).fails(0, &["Causes: ", "Statuses: "]);
+    bench.train("without", &[]).ok();
+    let (with, without) = (bench.read("with/model.safetensors"), bench.read("without/model.safetensors"));
+    assert!(with != without && with.len() == without.len());
+}
+
+#[test]
 fn bad_settings_are_named() {
     for (setting, words) in [
         ("epochz = 3", &["recipe.toml", "line 4", "epochz"][..]),

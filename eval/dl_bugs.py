@@ -11,6 +11,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from predicting import BINARY
+
 SPLITS = [f"split{seed}" for seed in range(42, 47)]
 
 
@@ -20,7 +22,7 @@ def macro_f1(args: argparse.Namespace, rows: list[dict[str, str]], split: str, s
             chosen = [row for row in rows if row[split].replace("val", "dev") == part]
             csv.writer(file).writerows([("Text", "Label"), *((row["Text"], row["Label"]) for row in chosen)])
     model = scratch / split
-    data = ["--data", scratch / "train.csv", "--dev", scratch / "dev.csv"]
+    data: list[str | Path] = ["--data", scratch / "train.csv", "--dev", scratch / "dev.csv"]
     subprocess.run([args.binary, "train", *data, "--out", model], check=True)
     figures = subprocess.check_output([args.binary, "eval", scratch / "test.csv", "--model", model, "--format", "json"])
     return json.loads(figures)["cause"]["macro_f1"]
@@ -29,7 +31,7 @@ def macro_f1(args: argparse.Namespace, rows: list[dict[str, str]], split: str, s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("csv", type=Path)
-    parser.add_argument("--binary", type=Path, default=Path("target/release/threadcause"))
+    parser.add_argument("--binary", type=Path, default=BINARY)
     args = parser.parse_args()
     with open(args.csv, newline="", encoding="utf-8") as file, tempfile.TemporaryDirectory() as scratch:
         rows = list(csv.DictReader(file))

@@ -16,7 +16,9 @@ def main(name: str) -> int:
         rows = [tokenizer(text)["input_ids"] for text in TEXTS]
         cases = [(ids, model(torch.tensor([ids])).last_hidden_state[0].mean(0).tolist()) for ids in rows]
     test = "cargo test --release --lib the_encoder_gives_pytorchs_outputs -- --ignored --nocapture"
-    return subprocess.run(test.split(), input=json.dumps({"model": name, "cases": cases}), text=True).returncode
+    return subprocess.run(
+        test.split(), input=json.dumps({"model": name, "cases": cases}), text=True, check=False
+    ).returncode
 
 
 if __name__ == "__main__":

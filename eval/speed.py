@@ -17,6 +17,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from predicting import BINARY
+
 PARTS = ["predict", "train", "start", "memory", "agreement"]
 
 
@@ -87,7 +89,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("peer", type=Path)
-    parser.add_argument("--binary", type=Path, default=Path("target/release/threadcause"))
+    parser.add_argument("--binary", type=Path, default=BINARY)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--rounds", type=int, default=1, help="times to run each comparison")
     parser.add_argument("--many", type=int, default=10_000, help="threads for the second memory figure")

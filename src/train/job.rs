@@ -32,7 +32,10 @@ impl Job {
         let knows_labels = kept[0] || kept[1] && data.causes().is_empty();
         let mut start = start.into_model(&recipe, &data)?;
         recipe.scale_to(data.train.len(), knows_labels);
-        start.config.recipe = serde_json::to_value(&recipe).map_err(|error| Error::Training(error.to_string()))?;
+        // By way of text, so that 0.1 is stored as 0.1 and reads back the same.
+        start.config.recipe = serde_json::to_string(&recipe)
+            .and_then(|text| text.parse())
+            .map_err(|error| Error::Training(error.to_string()))?;
         let is_builtin_set = start.config.labels.cause.iter().all(|name| label_set::find(name).is_some());
         if knows_labels && is_builtin_set && data.train.len() < ENOUGH_THREADS && recipe.rehearsal > 0.0 {
             data.rehearsal = rehearsal(&data, &recipe);

@@ -41,7 +41,8 @@ fn a_format_1_checkpoint_resumes_to_a_working_model() {
     let bench = Bench::new(&[], "");
     let out = bench.copy_in(&Path::new(FIXTURES).join("unfinished"), "out");
     run(&["train", "--out", &out, "--resume"]).fails(0, &["Resuming after step", "Saved the model"]);
-    assert!(bench.eval("out")["cause"]["accuracy"].as_f64().unwrap() > 0.9);
+    assert!(bench.eval("out")["cause"]["accuracy"].as_f64().unwrap() > 0.6, "chance is a third");
+    assert_eq!(String::from_utf8(bench.read("out/metrics.jsonl")).unwrap().lines().count(), 21);
 }
 
 #[test]

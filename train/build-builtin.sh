@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# build-builtin.sh CORPUS: trains the built-in model anew, into models/builtin. Run it again to resume.
+# CORPUS holds train.jsonl.gz, dev.jsonl.gz and unlabelled.jsonl.gz.
+set -euo pipefail
+corpus=$(realpath "${1:?give the folder of the corpus}")
+cd "$(dirname "$0")/.."
+cargo build --locked --release
+work=target/builtin
+
+stage() {
+    local name=$1
+    shift
+    [[ -e $work/$name/config.json ]] || target/release/threadcause train --resume --out "$work/$name" \
+        --recipe "train/builtin-$name.toml" --dev "$corpus/dev.jsonl.gz" \
+        --data "$corpus/train.jsonl.gz" "$corpus/unlabelled.jsonl.gz" train/starter "$@"
+}
+
+# The first stage also measures how the model does on a site that it never saw.
+stage 1 --labels train/extra-labels.jsonl.gz --hold-out site=discuss.pytorch.org
+stage 2 --labels train/extra-labels.jsonl.gz train/act-labels.jsonl.gz --init "$work/1"
+cp "$work"/2/{config.json,model.safetensors,tokenizer.json} models/builtin/

@@ -70,6 +70,18 @@ pub struct Labels {
 }
 
 impl Labels {
+    /// Takes from `other` what `self` lacks. A note explains its cause, and a fix goes with its status.
+    pub(crate) fn fill_from(&mut self, other: Self) {
+        if self.cause.is_none() && (other.cause.is_some() || !self.has_a_task()) {
+            (self.cause, self.basis, self.note) = (other.cause, other.basis, other.note);
+        }
+        if self.status.is_none() && self.fix.is_none() {
+            (self.status, self.fix) = (other.status, other.fix);
+        }
+        self.gpu = self.gpu.or(other.gpu);
+        self.acts = self.acts.take().or(other.acts);
+    }
+
     pub(crate) fn has_a_task(&self) -> bool {
         self.cause.is_some() || self.status.is_some() || self.fix.is_some()
     }

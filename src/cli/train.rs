@@ -62,14 +62,14 @@ fn site(value: &str) -> Result<String, &'static str> {
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let device = args.device.choose()?.open()?;
     let mut outcome = Outcome::Done;
-    let checkpoint = Checkpoint::in_folder(&args.out)?;
+    let mut checkpoint = Checkpoint::in_folder(&args.out)?;
     let (job, progress) = if args.resume && checkpoint.exists() {
         let (job, progress) = checkpoint.load()?;
         args.check_same_run(&job.recipe)?;
-        (job, Some(progress))
+        (job, progress)
     } else {
         checkpoint.make_way(args.overwrite)?;
-        if args.resume && args.data.is_empty() && args.recipe.is_none() && !checkpoint.was_started() {
+        if args.resume && args.data.is_empty() && args.recipe.is_none() {
             anyhow::bail!(
                 "{}: there is no checkpoint to resume; check --out, or leave out --resume",
                 args.out.display()

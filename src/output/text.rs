@@ -1,6 +1,7 @@
 //! A prediction for a person to read.
 
 use crate::classifier::excerpt;
+use crate::prediction::RESOLVED;
 use crate::text::lines::prefix;
 use crate::{EvidenceLine, Prediction, Similar, Thread, Verdict, label_set, terminal};
 
@@ -69,8 +70,8 @@ impl Page {
 pub(super) fn render(thread: &Thread, prediction: &Prediction) -> String {
     let bottom_line = match (prediction.resolved, &prediction.status) {
         (true, _) => "RESOLVED  ",
-        (false, Some(_)) => "NOT RESOLVED  ",
-        (false, None) => "",
+        (false, Some(status)) if status.scores.iter().any(|(label, _)| label == RESOLVED) => "NOT RESOLVED  ",
+        (false, _) => "",
     };
     let name = if prediction.title.trim().is_empty() { &prediction.id } else { &prediction.title };
     let mut page = Page(format!("{bottom_line}{}\n", one_line(name)));

@@ -11,7 +11,7 @@ use super::job::Job;
 use super::learner::State;
 use crate::files::{PARTIAL_PREFIX, write_atomically, write_atomically_with};
 use crate::model::Model;
-use crate::model::layout::{Layout, TrainingHeads};
+use crate::model::layout::{Layout, Slot, TrainingHeads};
 use crate::model::matrix::Matrix;
 use crate::model::store::{CONFIG, TOKENIZER, WEIGHTS};
 use crate::model::tensor_file::{Reader, Writer};
@@ -19,6 +19,7 @@ use crate::{Error, Result, Thread};
 
 const FORMAT: u64 = 1;
 const STATE: &str = "state.safetensors";
+const LOCK: &str = "lock";
 const THREAD_FILES: [&str; 4] = ["train.jsonl", "dev.jsonl", "held-out.jsonl", "rehearsal.jsonl"];
 
 /// How far a run has come.
@@ -60,67 +61,66 @@ impl Checkpoint {
         self.folder.join(STATE).is_file()
     }
 
-    /// Whether a run began here, even if it ended before its first checkpoint.
-    pub(crate) fn was_started(&self) -> bool {
-        self.folder.is_dir()
-    }
-
     /// Refuses to start over a model or a checkpoint, unless asked to.
     pub(crate) fn make_way(&self, overwrite: bool) -> Result<()> {
         let problem = if self.exists() {
             "holds an unfinished run; go on with --resume, or start anew with --overwrite"
         } else if [CONFIG, TOKENIZER, WEIGHTS].iter().any(|name| self.out.join(name).exists()) {
             "already holds a model; choose another folder with --out, or replace it with --overwrite"
+        } else if !self.folder.join(LOCK).exists() && THREAD_FILES.iter().any(|name| self.folder.join(name).exists()) {
+            "has files in checkpoint/ that a run would replace; choose another folder with --out"
         } else {
             return Ok(());
         };
         if overwrite { Ok(()) } else { Err(Error::model(self.out.display(), problem)) }
     }
 
-    /// Takes the folder for this run, so that one which cannot be written shows before any training.
-    pub(super) fn begin(&mut self, resumed: bool) -> Result<()> {
+    /// Takes the folder for this run. A new job is written at once, so that it can be resumed however soon it is killed.
+    pub(super) fn begin(&mut self, job: &Job) -> Result<()> {
         std::fs::create_dir_all(&self.folder).map_err(|cause| Error::io(&self.folder, cause))?;
-        let lock = File::create(self.folder.join("lock")).map_err(|cause| Error::io(&self.folder, cause))?;
+        let lock = File::create(self.folder.join(LOCK)).map_err(|cause| Error::io(&self.folder, cause))?;
         if let Err(std::fs::TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::model(
                 self.out.display(),
                 "another run is training here; wait for it, or choose another --out",
             ));
         }
-        (self.lock, self.has_job) = (Some(lock), resumed);
+        self.lock = Some(lock);
         let entries = [&self.out, &self.folder].into_iter().flat_map(std::fs::read_dir).flatten().flatten();
         let partial = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX));
-        let stale = (!resumed && self.exists()).then(|| self.folder.join(STATE));
+        let stale = (!self.has_job && self.exists()).then(|| self.folder.join(STATE));
         partial
             .map(|entry| entry.path())
             .chain(stale)
-            .try_for_each(|path| std::fs::remove_file(&path).map_err(|cause| Error::io(path, cause)))
+            .try_for_each(|path| std::fs::remove_file(&path).map_err(|cause| Error::io(path, cause)))?;
+        if self.has_job {
+            return Ok(());
+        }
+        job.start.save(&self.folder.join("start"))?;
+        let Data { train, dev, held_out, rehearsal } = &job.data;
+        for (name, threads) in THREAD_FILES.into_iter().zip([train, dev, held_out, rehearsal]) {
+            write_atomically_with(&self.folder.join(name), |file| write_lines(file, threads))?;
+        }
+        self.write_state(job, &Position::default(), &[], [&[]; 4])
     }
 
     pub(super) fn save(
-        &mut self,
+        &self,
         job: &Job,
         layout: &Layout,
         position: &Position,
         state: &State,
         best: &[Matrix],
     ) -> Result<()> {
-        if !self.has_job {
-            job.start.save(&self.folder.join("start"))?;
-            let Data { train, dev, held_out, rehearsal } = &job.data;
-            for (name, threads) in THREAD_FILES.into_iter().zip([train, dev, held_out, rehearsal]) {
-                write_atomically_with(&self.folder.join(name), |file| write_lines(file, threads))?;
-            }
-            self.has_job = true;
-        }
+        self.write_state(job, position, &layout.slots, [&state.weights, &state.first, &state.second, best])
+    }
+
+    fn write_state(&self, job: &Job, position: &Position, slots: &[Slot], parts: [&[Matrix]; 4]) -> Result<()> {
         let run = serde_json::json!({"format": FORMAT, "recipe": job.recipe, "position": position}).to_string();
         let mut writer = Writer::default();
         writer.values("run", Dtype::U8, &[run.len()], run.as_bytes());
-        for (part, matrices) in
-            [("weights", &state.weights[..]), ("first", &state.first), ("second", &state.second), ("best", best)]
-        {
-            layout
-                .slots
+        for (part, matrices) in ["weights", "first", "second", "best"].into_iter().zip(parts) {
+            slots
                 .iter()
                 .zip(matrices)
                 .for_each(|(slot, matrix)| writer.matrix(&format!("{part}/{}", slot.name), matrix));
@@ -128,7 +128,9 @@ impl Checkpoint {
         write_atomically_with(&self.folder.join(STATE), |file| writer.write(file).map(drop))
     }
 
-    pub(crate) fn load(&self) -> Result<(Job, Saved)> {
+    /// Nothing is saved of a run that ended before its first step was.
+    pub(crate) fn load(&mut self) -> Result<(Job, Option<Saved>)> {
+        self.has_job = true;
         let damaged = |name: &str, problem: String| {
             Error::model(self.folder.join(name).display(), format!("damaged: {problem}; start anew with --overwrite"))
         };
@@ -151,9 +153,7 @@ impl Checkpoint {
         let start = Model::load(&self.folder.join("start"))?;
         let slots = Layout::new(&start.config.architecture, &start.config.labels, position.heads).slots;
         let part = |part: &str, count: usize| {
-            let matrix = |slot: &crate::model::layout::Slot| {
-                file.matrix(&format!("{part}/{}", slot.name), slot.rows, slot.columns)
-            };
+            let matrix = |slot: &Slot| file.matrix(&format!("{part}/{}", slot.name), slot.rows, slot.columns);
             slots
                 .iter()
                 .take(count)
@@ -168,10 +168,11 @@ impl Checkpoint {
             threads.collect::<Result<Vec<_>, _>>().map_err(|error| damaged(name, error.to_string()))
         });
         let data = Data { train: train?, dev: dev?, held_out: held_out?, rehearsal: rehearsal? };
-        Ok((
-            Job { recipe, data, start },
-            Saved { position, state: State { weights: weights?, first: first?, second: second? }, best },
-        ))
+        let saved = match position.step {
+            0 => None,
+            _ => Some(Saved { position, state: State { weights: weights?, first: first?, second: second? }, best }),
+        };
+        Ok((Job { recipe, data, start }, saved))
     }
 
     pub(super) fn write_metrics(&self, lines: &[serde_json::Value]) -> Result<()> {
@@ -183,7 +184,7 @@ impl Checkpoint {
     pub(super) fn remove(mut self) {
         self.lock = None;
         let start = self.folder.join("start");
-        let files = [STATE, "lock"].into_iter().chain(THREAD_FILES).map(|name| self.folder.join(name));
+        let files = [STATE, LOCK].into_iter().chain(THREAD_FILES).map(|name| self.folder.join(name));
         // What is absent was never written, and what cannot be removed does no harm to the finished model.
         files
             .chain([CONFIG, TOKENIZER, WEIGHTS].map(|name| start.join(name)))

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::label_file::Entry;
-use crate::{Error, Labels, Result, Thread, terminal};
+use crate::{Error, Result, Thread, terminal};
 
 const DEV_SHARE: f64 = 0.1;
 /// More than this adds little to calibration.
@@ -34,9 +34,7 @@ pub(crate) fn labelled(threads: impl Iterator<Item = Thread>, entries: &[Entry])
         let by_link = thread.url.as_deref().and_then(|url| by_name.get(&(None, url)));
         for entry in by_link.or(by_name.get(&(thread.site.as_deref(), &thread.id))).cloned().unwrap_or_default() {
             let joined = entry.labels_for(&thread);
-            let own = thread.labels.take().unwrap_or_default();
-            let acts = own.acts.clone().or(joined.acts.clone());
-            thread.labels = Some(Labels { acts, ..if own.has_a_task() { own } else { joined } });
+            thread.labels.get_or_insert_default().fill_from(joined);
         }
         if thread.fix().is_some_and(|fix| thread.post_index(fix).is_none()) {
             thread.labels.iter_mut().for_each(|labels| labels.fix = None);
@@ -122,19 +120,23 @@ impl Data {
     }
 }
 
-/// Of two copies the later one stays, since it may be a correction.
-fn without_duplicates(mut threads: Vec<Thread>) -> Vec<Thread> {
-    let (mut seen, before, mut conflicts) = (HashMap::new(), threads.len(), 0);
-    threads.reverse();
-    threads.retain(|thread| {
-        let (cause, identities) = (thread.cause().map(String::from), Vec::from_iter(thread.identities()));
-        if let Some(later) = identities.iter().find_map(|identity| seen.get(identity)) {
-            conflicts += usize::from(*later != cause);
-            return false;
+/// Of two copies the later one stays, since it may be a correction. It takes over the labels that it lacks.
+fn without_duplicates(copies: Vec<Thread>) -> Vec<Thread> {
+    let (mut places, before, mut conflicts) = (HashMap::<u64, usize>::new(), copies.len(), 0);
+    let mut threads: Vec<Thread> = Vec::new();
+    for copy in copies.into_iter().rev() {
+        let identities = Vec::from_iter(copy.identities());
+        let Some(&place) = identities.iter().find_map(|identity| places.get(identity)) else {
+            places.extend(identities.into_iter().map(|identity| (identity, threads.len())));
+            threads.push(copy);
+            continue;
+        };
+        let later = &mut threads[place];
+        conflicts += usize::from(later.cause().zip(copy.cause()).is_some_and(|(later, earlier)| later != earlier));
+        if later.posts.len() == copy.posts.len() && copy.fix().is_none_or(|fix| later.post_index(fix).is_some()) {
+            later.labels.get_or_insert_default().fill_from(copy.labels.unwrap_or_default());
         }
-        seen.extend(identities.into_iter().map(|identity| (identity, cause.clone())));
-        true
-    });
+    }
     threads.reverse();
     if threads.len() < before {
         let count = before - threads.len();
@@ -145,13 +147,15 @@ fn without_duplicates(mut threads: Vec<Thread>) -> Vec<Thread> {
     threads
 }
 
-/// Gives `(dev, train)`. The last thread of a cause is never held out, or that cause could not be learnt.
+/// Gives `(dev, train)`. The last thread of a label is never held out, or that label could not be learnt.
 fn split_by_hash(threads: Vec<Thread>) -> (Vec<Thread>, Vec<Thread>) {
     let share = DEV_SHARE.min(MOST_DEV / threads.len() as f64);
     let drawn = |thread: &Thread| (xxh3_64(thread.id.as_bytes()) as f64) < share * u64::MAX as f64;
     let (mut dev, mut train): (Vec<_>, Vec<_>) = threads.into_iter().partition(drawn);
-    let mut causes: HashSet<Option<String>> = train.iter().map(|thread| thread.cause().map(String::from)).collect();
-    train.extend(dev.extract_if(.., |thread| causes.insert(thread.cause().map(String::from))));
+    for label in [Thread::cause, Thread::status] {
+        let mut names: HashSet<String> = train.iter().filter_map(label).map(String::from).collect();
+        train.extend(dev.extract_if(.., |thread| label(thread).is_some_and(|name| names.insert(name.into()))));
+    }
     (dev, train)
 }
 

@@ -29,7 +29,9 @@ impl Job {
         data.describe();
         let start = Start::load(&recipe, &data)?;
         let kept = start.kept_tasks(&data);
-        let knows_labels = kept[0] || kept[1] && data.causes().is_empty();
+        let has_fixes = data.train.iter().any(|thread| thread.fix().is_some());
+        let tasks = [!data.causes().is_empty(), !data.statuses().is_empty(), has_fixes];
+        let knows_labels = tasks.iter().zip(kept).all(|(in_data, kept)| kept || !in_data);
         let mut start = start.into_model(&recipe, &data)?;
         recipe.scale_to(data.train.len(), knows_labels);
         // By way of text, so that 0.1 is stored as 0.1 and reads back the same.
@@ -50,11 +52,15 @@ impl Job {
         // With nearly as much data as they were fitted on, the lexical models do better to choose their n-grams afresh.
         if 2 * data.train.len() > start.trained_on.len().max(2 * ENOUGH_THREADS) {
             let lexical = &mut start.lexical;
-            lexical.cause.take_if(|_| !data.causes().is_empty());
-            lexical.status.take_if(|_| !data.statuses().is_empty());
-            lexical.fix.take_if(|_| data.train.iter().any(|thread| thread.fix().is_some()));
+            for (ngrams, in_data) in [&mut lexical.cause, &mut lexical.status, &mut lexical.fix].into_iter().zip(tasks)
+            {
+                ngrams.take_if(|_| in_data);
+            }
         }
-        fit_lexical(&mut start, &data.train, &recipe);
+        match recipe.ngrams {
+            0 => start.lexical = Default::default(),
+            _ => fit_lexical(&mut start, &data.train, &recipe),
+        }
         Ok(Self { recipe, data, start })
     }
 }
@@ -90,8 +96,8 @@ fn fit_lexical(model: &mut Model, threads: &[Thread], recipe: &Recipe) {
         })
     };
     let refit = |ngrams: &mut Option<_>, samples: &dyn Fn() -> Vec<Sample>, outputs, most_ngrams, cost| {
-        let samples = if most_ngrams > 0 { samples() } else { Vec::new() };
-        if !samples.is_empty() {
+        let samples = samples();
+        if !samples.is_empty() && most_ngrams > 0 {
             *ngrams = Some(fit(&samples, &Settings { outputs, most_ngrams, cost }, ngrams.as_ref()));
         }
     };

@@ -31,20 +31,21 @@ struct Run<'a> {
     learner: Box<dyn Learner>,
     position: Position,
     best: Vec<Matrix>,
-    checkpoint: &'a mut Checkpoint,
+    checkpoint: &'a Checkpoint,
     saved_at: Instant,
     bar: ProgressBar,
 }
 
 /// Trains, calibrates and saves the model.
 pub(crate) fn run(job: Job, saved: Option<Saved>, mut checkpoint: Checkpoint, device: &Device) -> Result<()> {
-    checkpoint.begin(saved.is_some())?;
+    catch_signals();
+    checkpoint.begin(&job)?;
     let remembered = match job.data.rehearsal.as_slice() {
         [] => Vec::new(),
         threads => Classifier::new(job.start.clone(), device)?.score_all(threads)?,
     };
     let examples = Examples::new(&job, remembered);
-    let mut run = Run::new(&job, &examples, saved, &mut checkpoint, device)?;
+    let mut run = Run::new(&job, &examples, saved, &checkpoint, device)?;
     let (epochs, each) = (job.recipe.epochs.unwrap_or_default(), examples.steps_per_epoch());
     for epoch in run.position.step / each.max(1)..epochs {
         run.epoch(&examples, epoch, epochs.saturating_mul(each))?;
@@ -55,12 +56,24 @@ pub(crate) fn run(job: Job, saved: Option<Saved>, mut checkpoint: Checkpoint, de
     Ok(())
 }
 
+/// The first signal ends the run at the next step, with a checkpoint; a second one ends it at once.
+fn catch_signals() {
+    let on_signal = || {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(130)
+        }
+    };
+    if let Err(error) = ctrlc::set_handler(on_signal) {
+        terminal::warn(format_args!("Ctrl-C will not write a checkpoint: {error}"));
+    }
+}
+
 impl<'a> Run<'a> {
     fn new(
         job: &'a Job,
         examples: &Examples,
         saved: Option<Saved>,
-        checkpoint: &'a mut Checkpoint,
+        checkpoint: &'a Checkpoint,
         device: &'a Device,
     ) -> Result<Self> {
         let (config, recipe, heads) = (&job.start.config, &job.recipe, examples.heads);
@@ -89,15 +102,6 @@ impl<'a> Run<'a> {
         let bar = ProgressBar::new(epochs.saturating_mul(each) as u64).with_position(position.step as u64);
         let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
         bar.reset_eta();
-        // The first signal ends the run at the next step, with a checkpoint; a second one ends it at once.
-        let on_signal = || {
-            if INTERRUPTED.swap(true, Ordering::Relaxed) {
-                std::process::exit(130)
-            }
-        };
-        if let Err(error) = ctrlc::set_handler(on_signal) {
-            terminal::warn(format_args!("Ctrl-C will not write a checkpoint: {error}"));
-        }
         let learner = learner::on(device, layout.clone(), state, recipe)?;
         Ok(Self { job, device, layout, learner, position, best, checkpoint, saved_at: Instant::now(), bar })
     }
@@ -141,10 +145,9 @@ impl<'a> Run<'a> {
     }
 
     fn diverged(&self) -> Error {
-        let kept = if self.checkpoint.exists() { "The last good checkpoint is kept. " } else { "" };
         let step = self.position.step;
         Error::Training(format!(
-            "the loss became NaN by step {step}. {kept}Lower learning_rate in the recipe, and start anew with --overwrite"
+            "the loss became NaN by step {step}. The last good checkpoint is kept. Lower learning_rate in the recipe, and start anew with --overwrite"
         ))
     }
 

@@ -9,14 +9,14 @@ fn without_numbers(text: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_readmes_sessions_are_real() {
+fn the_readmes_commands_run_and_print_what_it_shows() {
     let (readme, bench) = (include_str!("../../README.md"), Bench::new(&[], ""));
     for folder in ["examples", "eval/starter"] {
         bench.copy_in(folder.as_ref(), folder);
     }
-    let sessions = readme.split("```console").skip(1).map(|rest| rest.split("\n```").next().unwrap());
+    let blocks = readme.split("```console").skip(1).map(|rest| rest.split("\n```").next().unwrap());
     let mut ran = 0;
-    for step in sessions.flat_map(|session| session.split("\n$ ").skip(1)) {
+    for step in blocks.flat_map(|block| block.split("\n$ ").skip(1)) {
         let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
         let line = line.split(" # ").next().unwrap();
         let args = line.strip_prefix("cargo run --release -- ").or(line.strip_prefix("threadcause ")).unwrap();

@@ -40,6 +40,25 @@ fn resuming_after_a_kill_and_after_ctrl_c_is_exact() {
     assert!(!bench.has("broken/checkpoint"));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_run_killed_before_any_timed_checkpoint_resumes_with_its_own_data() {
+    let bench = Bench::new(&threads(150, 1), "epochs = 8");
+    bench.train("whole", &[]).ok();
+    break_off(&bench, &[], "broken/checkpoint/state.safetensors", "-KILL");
+    run(&["train", "--out", &bench.path("broken"), "--resume"]).ok();
+    assert!(bench.read("whole/model.safetensors") == bench.read("broken/model.safetensors"));
+}
+
+#[test]
+fn files_that_only_look_like_a_checkpoints_are_left_alone() {
+    let bench = Bench::new(&threads(9, 1), "");
+    std::fs::create_dir_all(bench.path("out/checkpoint")).unwrap();
+    bench.write("out/checkpoint/train.jsonl", "mine");
+    bench.train("out", &[]).fails(1, &["would replace"]);
+    assert_eq!(bench.read("out/checkpoint/train.jsonl"), b"mine");
+}
+
 #[test]
 fn a_nan_loss_stops_and_leaves_the_last_good_checkpoint() {
     let bench = Bench::new(&threads(60, 1), "epochs = 3\nlearning_rate = 1e30\ncheckpoint_seconds = 0");

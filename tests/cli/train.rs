@@ -170,6 +170,33 @@ fn acts_from_a_label_file_are_learnt_beside_a_threads_own_labels() {
 }
 
 #[test]
+fn a_copy_with_only_a_cause_keeps_the_status_and_fix_of_the_earlier_one() {
+    let mut data = threads(12, 1);
+    data.extend(threads(12, 1).into_iter().map(|mut thread| {
+        thread["labels"] = json!({"cause": thread["labels"]["cause"]});
+        thread
+    }));
+    Bench::new(&data, "epochs = 0").train("out", &[]).fails(0, &["12 threads are duplicates, 0 of", "Statuses: "]);
+}
+
+#[test]
+fn a_users_own_statuses_get_the_full_rate_and_no_bottom_line() {
+    let mut data = threads(12, 1);
+    let bench = Bench::new(&data, "epochs = 0");
+    bench.train("first", &[]).ok();
+    for (thread, status) in data.iter_mut().zip(["shipped", "parked"].iter().cycle()) {
+        thread["labels"]["status"] = json!(status);
+    }
+    let path = bench.write_threads("data.jsonl", &data);
+    bench.train("out", &["--init", &bench.path("first")]).ok();
+    assert_eq!(
+        serde_json::from_slice::<Value>(&bench.read("out/config.json")).unwrap()["recipe"]["learning_rate"],
+        1e-4
+    );
+    assert!(!run(&["predict", &path, "--model", &bench.path("out")]).ok().stdout.contains("RESOLVED"));
+}
+
+#[test]
 fn bad_settings_are_named() {
     for (setting, words) in [
         ("epochz = 3", &["recipe.toml", "line 4", "epochz"][..]),

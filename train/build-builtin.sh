@@ -12,10 +12,11 @@ stage() {
     shift
     [[ -e $work/$name/config.json ]] || target/release/threadcause train --resume --out "$work/$name" \
         --recipe "train/builtin-$name.toml" --dev "$corpus/dev.jsonl.gz" \
-        --data "$corpus/train.jsonl.gz" "$corpus/unlabelled.jsonl.gz" train/starter "$@"
+        --data "$corpus/train.jsonl.gz" "$corpus/unlabelled.jsonl.gz" train/starter \
+        --labels train/extra-labels.jsonl.gz train/act-labels.jsonl.gz "$@"
 }
 
 # The first stage also measures how the model does on a site that it never saw.
-stage 1 --labels train/extra-labels.jsonl.gz --hold-out site=discuss.pytorch.org
-stage 2 --labels train/extra-labels.jsonl.gz train/act-labels.jsonl.gz --init "$work/1"
+stage 1 --hold-out site=discuss.pytorch.org
+stage 2 --init "$work/1"
 cp "$work"/2/{config.json,model.safetensors,tokenizer.json} models/builtin/

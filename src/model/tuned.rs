@@ -10,7 +10,7 @@ use crate::ops::buffer::Buffer;
 use crate::ops::cpu::vectorised;
 use crate::ops::cross_entropy;
 use crate::ops::dropout::Dropout;
-use crate::ops::linear::{Linear, Precision};
+use crate::ops::linear::{self, Linear, Precision};
 use crate::ops::math::add_scaled;
 use crate::text::input::{Input, PostInput};
 
@@ -32,7 +32,7 @@ pub(crate) struct Workspace {
     d_posts: Buffer,
     d_summaries: Buffer,
     logits: Buffer,
-    head_input: Buffer,
+    head_input: linear::Kept,
     scratch: Scratch,
 }
 

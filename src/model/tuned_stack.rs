@@ -33,7 +33,7 @@ pub(super) struct Rows {
 #[derive(Default)]
 struct Kept {
     /// The inputs of the four linear maps.
-    inputs: [Buffer; 4],
+    inputs: [linear::Kept; 4],
     qkv: Buffer,
     slopes: Buffer,
     norms: [norm::Kept; 2],

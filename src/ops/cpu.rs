@@ -13,6 +13,7 @@ pub(crate) enum Level {
     Portable,
     /// What every processor of the target has: NEON on Arm, SSE2 on x86.
     Baseline,
+    /// AVX2 with integer products.
     Avx2,
     /// AVX-512 with f32 products.
     Avx512,

@@ -3,12 +3,16 @@
 use candle_core::{DType, Tensor};
 
 use super::buffer::Buffer;
+#[cfg(target_arch = "x86_64")]
+use super::bytes;
 use super::cpu::vectorised;
 use super::cuda_limits::{column_sums, matmul};
 use super::math::add_scaled;
 use super::node::node;
 #[cfg(target_arch = "x86_64")]
 use super::panels::{self, Finish, Int8Weights};
+#[cfg(target_arch = "x86_64")]
+use super::shorts::{self, Shorts};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Precision {
@@ -17,10 +21,14 @@ pub(crate) enum Precision {
     Bf16,
     /// For prediction: it has no backward pass.
     Int8,
+    /// What AVX2 has in place of bf16.
+    Int16,
+    /// What AVX2 has in place of int8.
+    Int7,
 }
 
 impl Precision {
-    /// `self` where the processor has it, otherwise f32.
+    /// `self` where the processor has it, otherwise the nearest that it has.
     pub(crate) fn available(self) -> Self {
         #[cfg(target_arch = "x86_64")]
         if super::cpu::level() == super::cpu::Level::Best
@@ -28,7 +36,12 @@ impl Precision {
         {
             return self;
         }
-        Self::F32
+        match self {
+            _ if super::cpu::level() != super::cpu::Level::Avx2 => Self::F32,
+            Self::F32 => Self::F32,
+            Self::Bf16 | Self::Int16 => Self::Int16,
+            Self::Int8 | Self::Int7 => Self::Int7,
+        }
     }
 }
 
@@ -46,9 +59,20 @@ pub(crate) struct Linear {
     /// Always available: `new` checks, and the `unsafe` calls below rest on that.
     precision: Precision,
     forward: Buffer,
-    /// bf16: the weights packed for the input's gradient. int8: the rows' scales, then their sums.
+    /// bf16: the weights packed for the input's gradient. int8 and int7: the rows' scales, then their sums.
     #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     companion: Buffer,
+    /// int16: the weights packed for the result, and for the input's gradient.
+    #[cfg(target_arch = "x86_64")]
+    shorts: [Shorts; 2],
+}
+
+/// A layer's input, in the form that the backward pass needs.
+#[derive(Default)]
+pub(crate) struct Kept {
+    values: Buffer,
+    #[cfg(target_arch = "x86_64")]
+    shorts: Shorts,
 }
 
 #[derive(Default)]
@@ -56,6 +80,8 @@ pub(crate) struct Linear {
 pub(crate) struct Scratch {
     words: Buffer,
     ranges: Buffer,
+    #[cfg(target_arch = "x86_64")]
+    shorts: Shorts,
 }
 
 impl Linear {
@@ -63,7 +89,15 @@ impl Linear {
     pub(crate) fn new(outputs: usize, inputs: usize, wanted: Precision) -> Self {
         let fills_panels = outputs.is_multiple_of(64) && inputs.is_multiple_of(64);
         let precision = if fills_panels { wanted.available() } else { Precision::F32 };
-        Self { inputs, bias: vec![0.0; outputs], precision, forward: Buffer::default(), companion: Buffer::default() }
+        Self {
+            inputs,
+            bias: vec![0.0; outputs],
+            precision,
+            forward: Buffer::default(),
+            companion: Buffer::default(),
+            #[cfg(target_arch = "x86_64")]
+            shorts: Default::default(),
+        }
     }
 
     pub(crate) fn pack(&mut self, weight: Weight, bias: &[f32]) {
@@ -88,7 +122,7 @@ impl Linear {
                 );
             }
             #[cfg(target_arch = "x86_64")]
-            (Precision::Int8, Weight::F32(values)) => {
+            (Precision::Int8 | Precision::Int7, Weight::F32(values)) => {
                 let mut bytes = vec![0; count];
                 let rows = values.chunks_exact(inputs).zip(bytes.chunks_exact_mut(inputs));
                 let scales: Vec<f32> = rows.map(|(row, bytes)| super::math::quantise(row, bytes)).collect();
@@ -102,14 +136,26 @@ impl Linear {
                 panels::pack_transposed(bytemuck::cast_slice(words), inputs / 2, self.forward.sized(count / 2));
                 panels::round_columns(values, inputs, words);
             },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the precision is available.
+            (Precision::Int7, Weight::Int8(rows, scales)) => unsafe {
+                bytes::pack(rows, scales, self.forward.sized(count / 64), self.companion.sized(2 * bias.len()));
+            },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the precision is available.
+            (Precision::Int16, Weight::F32(values)) => unsafe {
+                let [forward, backward] = &mut self.shorts;
+                backward.round_rows(values, inputs);
+                forward.turn(backward);
+                backward.round_columns(values, inputs);
+            },
             (_, Weight::F32(values)) => self.forward.sized(count).copy_from_slice(values),
             (_, Weight::Int8(bytes, scales)) => self.pack(Weight::F32(&dequantise(bytes, scales)), bias),
         }
     }
 
-    /// `kept` receives `x` in the form that the backward pass needs.
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-    pub(crate) fn forward(&self, x: &[f32], y: &mut [f32], kept: Option<&mut Buffer>, scratch: &mut Scratch) {
+    pub(crate) fn forward(&self, x: &[f32], y: &mut [f32], kept: Option<&mut Kept>, scratch: &mut Scratch) {
         let (inputs, outputs, rows) = (self.inputs, self.bias.len(), x.len() / self.inputs);
         match self.precision {
             #[cfg(target_arch = "x86_64")]
@@ -123,17 +169,36 @@ impl Linear {
             },
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the precision is available.
+            Precision::Int7 => unsafe {
+                let (words, ranges) = (scratch.words.sized(x.len() / 4), scratch.ranges.sized(rows));
+                bytes::quantise_rows(x, words, ranges);
+                let (scales, sums) = self.companion.values().split_at(outputs);
+                let weights = Int8Weights { panels: self.forward.values(), scales, sums };
+                bytes::multiply(y, words, ranges, weights, &self.bias);
+            },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the precision is available.
             Precision::Bf16 => unsafe {
                 let words = scratch.words.sized(x.len() / 2);
                 panels::round_rows(x, words);
                 if let Some(kept) = kept {
-                    panels::round_columns(x, inputs, kept.sized(rows.div_ceil(2) * inputs));
+                    panels::round_columns(x, inputs, kept.values.sized(rows.div_ceil(2) * inputs));
                 }
                 panels::multiply_bf16(y, words, self.forward.values(), inputs / 2, Finish::StoreWithBias(&self.bias));
             },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the precision is available.
+            Precision::Int16 => unsafe {
+                scratch.shorts.round_rows(x, inputs);
+                if let Some(kept) = kept {
+                    kept.shorts.round_columns(x, inputs);
+                }
+                y.chunks_exact_mut(outputs).for_each(|row| row.copy_from_slice(&self.bias));
+                shorts::multiply(y, &scratch.shorts, &self.shorts[0], true);
+            },
             _ => {
                 if let Some(kept) = kept {
-                    kept.sized(x.len()).copy_from_slice(x);
+                    kept.values.sized(x.len()).copy_from_slice(x);
                 }
                 y.chunks_exact_mut(outputs).for_each(|row| row.copy_from_slice(&self.bias));
                 multiply_f32(y, (x, inputs, 1), (self.forward.values(), 1, inputs), [rows, inputs, outputs], true);
@@ -145,7 +210,7 @@ impl Linear {
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
     pub(crate) fn backward(
         &self,
-        kept: &Buffer,
+        kept: &Kept,
         dy: &[f32],
         (dx, add): (&mut [f32], bool),
         (d_weight, d_bias): (&mut [f32], &mut [f32]),
@@ -161,20 +226,34 @@ impl Linear {
             },
         );
         match self.precision {
-            Precision::Int8 => unreachable!("training never packs int8"),
+            Precision::Int8 | Precision::Int7 => unreachable!("training never packs int8"),
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the precision is available.
             Precision::Bf16 => unsafe {
                 let words = scratch.words.sized(rows.div_ceil(2) * outputs);
                 panels::round_columns(dy, outputs, words);
-                panels::add_transposed_bf16(d_weight, words, kept.values(), rows.div_ceil(2));
+                panels::add_transposed_bf16(d_weight, words, kept.values.values(), rows.div_ceil(2));
                 let words = scratch.words.sized(dy.len() / 2);
                 panels::round_rows(dy, words);
                 let finish = if add { Finish::Add } else { Finish::Store };
                 panels::multiply_bf16(dx, words, self.companion.values(), outputs / 2, finish);
             },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the precision is available.
+            Precision::Int16 => unsafe {
+                scratch.shorts.round_columns(dy, outputs);
+                shorts::add_transposed(d_weight, &scratch.shorts, &kept.shorts);
+                scratch.shorts.round_rows(dy, outputs);
+                shorts::multiply(dx, &scratch.shorts, &self.shorts[1], add);
+            },
             _ => {
-                multiply_f32(d_weight, (dy, 1, outputs), (kept.values(), inputs, 1), [outputs, rows, inputs], true);
+                multiply_f32(
+                    d_weight,
+                    (dy, 1, outputs),
+                    (kept.values.values(), inputs, 1),
+                    [outputs, rows, inputs],
+                    true,
+                );
                 multiply_f32(dx, (dy, outputs, 1), (self.forward.values(), inputs, 1), [rows, outputs, inputs], add);
             }
         }
@@ -234,11 +313,11 @@ mod tests {
             let (x, weight) = (case.input(&[rows, inputs], 1.0), case.input(&[outputs, inputs], 1.0));
             let bias = case.input(&[1, outputs], 1.0);
             let (y, dy, gradients) = case.reference(portable(&x.var, &weight.var, &bias.var).unwrap());
-            for (precision, tolerance) in [(Precision::F32, 1e-5), (Precision::Bf16, 1e-2), (Precision::Int8, 2e-2)] {
+            for (precision, tolerance) in [(Precision::F32, 1e-5), (Precision::Bf16, 1e-2), (Precision::Int8, 3e-2)] {
                 let mut linear = Linear::new(outputs, inputs, precision);
                 linear.pack(Weight::F32(&weight.values), &bias.values);
                 let (mut result, mut kept, mut scratch) =
-                    (vec![f32::NAN; y.len()], Buffer::default(), Scratch::default());
+                    (vec![f32::NAN; y.len()], Kept::default(), Scratch::default());
                 linear.forward(&x.values, &mut result, Some(&mut kept), &mut scratch);
                 assert_close(&result, &y, tolerance);
                 if precision == Precision::Int8 {
@@ -254,6 +333,27 @@ mod tests {
                     assert_close(found, &twice, tolerance);
                 }
             }
+        });
+    }
+
+    #[test]
+    fn training_products_hold_at_any_scale_and_pass_nan_on() {
+        for_each_case(|case| {
+            let (inputs, outputs) = (1536, 64);
+            let scale = 10f32.powi(case.rng.i32(-10..10));
+            // Equal rows give the largest sum that there can be, and one spike the largest single value.
+            let row = case.input(&[inputs], 1.0).values;
+            let mut linear = Linear::new(outputs, inputs, Precision::Bf16);
+            linear.pack(Weight::F32(&row.repeat(outputs)), &vec![0.0; outputs]);
+            let mut x: Vec<f32> = row.iter().map(|value| value * scale).collect();
+            x.resize(4 * inputs, 0.0);
+            (x[inputs], x[3 * inputs + 7]) = (scale, f32::NAN);
+            let mut y = vec![0.0; 4 * outputs];
+            linear.forward(&x, &mut y, None, &mut Scratch::default());
+            let found = |row: usize| [y[row * outputs] / scale, 1.0];
+            assert_close(&found(0), &[super::super::math::dot(&row, &row), 1.0], 1e-2);
+            assert_close(&found(1), &[row[0], 1.0], 1e-2);
+            assert!(y[2 * outputs] == 0.0 && y[3 * outputs].is_nan());
         });
     }
 }

@@ -4,6 +4,8 @@
 pub(crate) mod adam;
 pub(crate) mod attention;
 pub(crate) mod buffer;
+#[cfg(target_arch = "x86_64")]
+mod bytes;
 #[cfg(test)]
 pub(crate) mod checks;
 pub(crate) mod cpu;
@@ -17,6 +19,8 @@ mod node;
 pub(crate) mod norm;
 #[cfg(target_arch = "x86_64")]
 mod panels;
+#[cfg(target_arch = "x86_64")]
+mod shorts;
 #[cfg(test)]
 mod speed;
 mod strips;

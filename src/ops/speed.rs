@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use super::buffer::Buffer;
-use super::linear::{Linear, Precision, Scratch, Weight};
+use super::linear::{Kept, Linear, Precision, Scratch, Weight};
 use super::{attention, gelu, norm};
 
 const ROWS: usize = 384;
@@ -26,18 +26,18 @@ fn filled(count: usize) -> Buffer {
     buffer
 }
 
-/// Operations a second from one instruction repeated on registers alone.
+/// Operations a second from a product's innermost instructions, repeated on registers alone.
 #[cfg(target_arch = "x86_64")]
 fn peak(precision: Precision) -> Option<f64> {
     macro_rules! repeated {
-        ($instruction:literal, $operations:literal) => {{
+        ($operations:literal, $($instruction:literal),+) => {{
             // SAFETY: the processor has the instruction, and only registers declared as clobbered change.
             let seconds = time(|| unsafe {
                 std::arch::asm!(
                     "vzeroall",
                     "2:",
-                    ".irp r,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
-                    concat!($instruction, " zmm\\r, zmm0, zmm1"),
+                    ".irp r,2,3,4,5,6,7,8,9,10,11,12,13",
+                    $($instruction,)+
                     ".endr",
                     "dec rcx",
                     "jnz 2b",
@@ -45,13 +45,24 @@ fn peak(precision: Precision) -> Option<f64> {
                     clobber_abi("C"),
                 )
             });
-            14.0 * 200_000.0 * $operations / seconds
+            12.0 * 200_000.0 * $operations / seconds
         }};
     }
-    (super::cpu::level() == super::cpu::Level::Best).then(|| match precision {
-        Precision::F32 => repeated!("vfmadd231ps", 32.0),
-        Precision::Bf16 => repeated!("vdpbf16ps", 64.0),
-        Precision::Int8 => repeated!("vpdpbusd", 128.0),
+    use super::cpu::{Level, level};
+    (level() >= Level::Avx2).then(|| match precision {
+        Precision::F32 if level() == Level::Avx2 => repeated!(16.0, r"vfmadd231ps ymm\r, ymm0, ymm1"),
+        Precision::F32 => repeated!(32.0, r"vfmadd231ps zmm\r, zmm0, zmm1"),
+        Precision::Bf16 => repeated!(64.0, r"vdpbf16ps zmm\r, zmm0, zmm1"),
+        Precision::Int8 => repeated!(128.0, r"vpdpbusd zmm\r, zmm0, zmm1"),
+        Precision::Int16 => repeated!(32.0, "vpmaddwd ymm15, ymm0, ymm1", r"vpaddd ymm\r, ymm\r, ymm15"),
+        Precision::Int7 => repeated!(
+            128.0,
+            "vpmaddubsw ymm14, ymm0, ymm1",
+            "vpmaddubsw ymm15, ymm0, ymm1",
+            "vpaddsw ymm15, ymm15, ymm14",
+            "vpmaddwd ymm15, ymm15, ymm0",
+            r"vpaddd ymm\r, ymm\r, ymm15"
+        ),
     })
 }
 
@@ -63,13 +74,14 @@ fn peak(_: Precision) -> Option<f64> {
 #[test]
 #[ignore = "a benchmark"]
 fn operation_speeds() {
-    for precision in [Precision::F32, Precision::Bf16, Precision::Int8].into_iter().filter(|p| p.available() == *p) {
+    let precisions = [Precision::F32, Precision::Bf16, Precision::Int8, Precision::Int16, Precision::Int7];
+    for precision in precisions.into_iter().filter(|p| p.available() == *p) {
         let peak = peak(precision).unwrap_or(f64::NAN);
         println!("{precision:?}: peak {:.0} G operations/s", peak / 1e9);
         for (outputs, inputs) in [(1152, 384), (384, 384), (1536, 384), (384, 1536)] {
             let (mut linear, mut weight) = (Linear::new(outputs, inputs, precision), filled(outputs * inputs));
             let (mut x, mut y, mut bias) = (filled(ROWS * inputs), filled(ROWS * outputs), filled(outputs));
-            let (mut kept, mut scratch) = (Buffer::default(), Scratch::default());
+            let (mut kept, mut scratch) = (Kept::default(), Scratch::default());
             linear.pack(Weight::F32(weight.values()), bias.values());
             let report = |pass: &str, products: usize, seconds: f64| {
                 let rate = (2 * products * ROWS * inputs * outputs) as f64 / seconds;
@@ -81,7 +93,7 @@ fn operation_speeds() {
             };
             let y = y.sized(ROWS * outputs);
             report("forward ", 1, time(|| linear.forward(x.values(), y, Some(&mut kept), &mut scratch)));
-            if precision != Precision::Int8 {
+            if !matches!(precision, Precision::Int8 | Precision::Int7) {
                 let (dx, d_weight, d_bias) =
                     (x.sized(ROWS * inputs), weight.sized(outputs * inputs), bias.sized(outputs));
                 report(

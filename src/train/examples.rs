@@ -29,6 +29,8 @@ pub(super) struct Examples<'a> {
     prepared: Vec<Prepared>,
     /// The starting model's scores for the rehearsal threads.
     remembered: Vec<Scores>,
+    /// The training threads that the starting model has seen.
+    seen: Vec<usize>,
     cause_weights: Vec<f32>,
     /// Ascending.
     note_words: Vec<String>,
@@ -80,6 +82,7 @@ impl<'a> Examples<'a> {
             job,
             prepared: threads.map(|thread| prepare(thread, &config.text.budget, tokenizer)).collect(),
             remembered,
+            seen: (0..data.train.len()).filter(|&index| job.start.was_trained_on(&data.train[index])).collect(),
             cause_weights: class_weights(
                 &config.labels.cause,
                 data.train.iter().filter_map(Thread::cause),
@@ -91,7 +94,25 @@ impl<'a> Examples<'a> {
     }
 
     pub(super) fn steps_per_epoch(&self) -> usize {
-        self.prepared.len().div_ceil(self.job.recipe.batch())
+        (self.prepared.len() - self.skipped_count()).div_ceil(self.job.recipe.batch())
+    }
+
+    fn skipped_count(&self) -> usize {
+        self.seen.len() - ((self.seen.len() as f32 * self.job.recipe.revisit).ceil() as usize).min(self.seen.len())
+    }
+
+    /// The seen threads that an epoch leaves out. Those of a rare cause, and conversations, are likelier to stay.
+    fn skipped(&self, mut rng: fastrand::Rng) -> BTreeSet<usize> {
+        let causes = &self.job.start.config.labels.cause;
+        let mut draw = |&index: &usize| {
+            let thread = &self.job.data.train[index];
+            let cause = causes.iter().position(|name| Some(name.as_str()) == thread.cause());
+            let conversation = if thread.posts.len() > 2 { 1.5 } else { 1.0 };
+            (rng.f32() / (conversation * cause.map_or(1.0, |cause| self.cause_weights[cause])), index)
+        };
+        let mut drawn: Vec<(f32, usize)> = self.seen.iter().map(&mut draw).collect();
+        drawn.sort_by(|a, b| b.0.total_cmp(&a.0));
+        drawn.into_iter().take(self.skipped_count()).map(|(_, index)| index).collect()
     }
 
     /// An epoch's batches, from batch `first` on. They depend on the seed and their place alone.
@@ -100,6 +121,8 @@ impl<'a> Examples<'a> {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut order: Vec<(usize, u64)> = (0..self.prepared.len()).map(|index| (index, rng.u64(..))).collect();
         rng.shuffle(&mut order);
+        let skipped = self.skipped(rng);
+        order.retain(|(index, _)| !skipped.contains(index));
         let size = self.job.recipe.batch();
         (first..self.steps_per_epoch()).map(move |batch| {
             let drawn = order.iter().skip(batch * size).take(size);

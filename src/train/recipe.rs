@@ -30,6 +30,8 @@ pub(crate) struct Recipe {
     pub act_weight: f32,
     /// Starter threads rehearsed for each of the user's, when training on in the same label set.
     pub rehearsal: f32,
+    /// The share of the threads that the starting model was trained on which each epoch goes through again.
+    pub revisit: f32,
     pub ngrams: usize,
     pub confident_accuracy: f32,
     pub rare_class_boost: f32,
@@ -85,6 +87,7 @@ impl Default for Recipe {
             note_weight: 0.4,
             act_weight: 0.4,
             rehearsal: 3.0,
+            revisit: 1.0,
             ngrams: 80_000,
             confident_accuracy: 0.91,
             rare_class_boost: 0.0,
@@ -147,6 +150,7 @@ impl Recipe {
             ("note_weight", self.note_weight, 0.0, 1e3),
             ("act_weight", self.act_weight, 0.0, 1e3),
             ("rehearsal", self.rehearsal, 0.0, 1e3),
+            ("revisit", self.revisit, 0.01, 1.0),
             ("ngrams", self.ngrams as f32, 0.0, 1e7),
             ("confident_accuracy", self.confident_accuracy, 0.0, 1.0),
             ("rare_class_boost", self.rare_class_boost, 0.0, 2.0),

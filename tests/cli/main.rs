@@ -17,6 +17,7 @@ mod hub;
 mod mess;
 mod mock_device;
 mod predict;
+mod readme;
 mod report;
 mod resume;
 mod run;

@@ -41,6 +41,17 @@ fn the_lexical_model_alone_learns_a_tiny_set() {
 }
 
 #[test]
+fn revisit_draws_a_share_of_the_seen_threads_and_takes_every_new_one() {
+    let (bench, dev) = (Bench::new(&threads(80, 1), "epochs = 1"), threads(12, 3));
+    let dev = bench.write_threads("dev.jsonl", &dev);
+    bench.train("first", &["--dev", &dev]).ok();
+    bench.write_threads("data.jsonl", &[threads(80, 1), threads(10, 2)].concat());
+    bench.write("recipe.toml", "epochs = 1\nbatch = 1\nrevisit = 0.25");
+    bench.train("out", &["--dev", &dev, "--init", &bench.path("first")]).ok();
+    assert_eq!(metrics(&bench)[0]["step"], 20 + 10);
+}
+
+#[test]
 fn one_seed_gives_one_model() {
     let bench = Bench::new(&threads(40, 1), "epochs = 2");
     let weights = |out: &str, seed| {

@@ -1,7 +1,7 @@
 //! 8-bit by 7-bit matrix products on AVX2, for prediction.
 //!
-//! AVX2 sums byte products in 16 bits. With weights of 7 bits, two products always fit, and four all but always: where
-//! they do not, the sum saturates. Words and panels are laid out as in `shorts`, with four values to a word.
+//! AVX2 sums byte products in 16 bits. Each row of weights is shrunk, to about 7 bits, until every sum of four products
+//! fits. Words and panels are laid out as in `shorts`, with four values to a word.
 
 use std::arch::x86_64::*;
 
@@ -11,8 +11,23 @@ use super::shorts::{PANEL, fill_panels, load, store};
 const TILE: usize = 3;
 /// A block of left rows that stays in the second-level cache while the panels pass by.
 const BLOCK_WORDS: usize = 48 * 1024;
-/// Over 256, this takes a byte into -64..=64.
-const SHRINK: i16 = 129;
+/// With 2 more from rounding, and times 255, this still fits 16 bits.
+const MOST_IN_A_SUM: i16 = 126;
+
+/// The largest total of the positive weights, or of the negative ones, among four that share a 16-bit sum.
+#[target_feature(enable = "avx2")]
+fn heaviest_sum(row: &[i8]) -> i16 {
+    let (zero, mut heaviest) = (_mm256_setzero_si256(), _mm256_setzero_si256());
+    for &bytes in row.as_chunks::<32>().0 {
+        let bytes: __m256i = bytemuck::cast(bytes);
+        for one_sign in [_mm256_max_epi8(bytes, zero), _mm256_abs_epi8(_mm256_min_epi8(bytes, zero))] {
+            let pairs = _mm256_maddubs_epi16(one_sign, _mm256_set1_epi8(1));
+            heaviest =
+                _mm256_max_epi16(heaviest, _mm256_add_epi16(pairs, _mm256_shuffle_epi32::<0b10_11_00_01>(pairs)));
+        }
+    }
+    bytemuck::cast::<_, [i16; 16]>(heaviest).into_iter().fold(0, i16::max)
+}
 
 /// Packs int8 rows. `companion` receives the rows' new scales, then their sums.
 #[target_feature(enable = "avx2")]
@@ -23,10 +38,13 @@ pub(super) fn pack(rows: &[i8], scales: &[f32], panels: &mut [[u32; PANEL]], com
     for (index, panel) in panels.chunks_exact_mut(width / 4).enumerate() {
         let shrunk = bytemuck::cast_slice_mut::<u32, i8>(&mut words).chunks_exact_mut(width);
         for (row, shrunk) in (index * PANEL..).zip(shrunk) {
-            for (shrunk, &byte) in shrunk.iter_mut().zip(&rows[row * width..]) {
-                *shrunk = ((i16::from(byte) * SHRINK + 128) >> 8) as i8;
+            let bytes = &rows[row * width..][..width];
+            // In 128ths.
+            let factor = 128 * MOST_IN_A_SUM / heaviest_sum(bytes).max(MOST_IN_A_SUM);
+            for (shrunk, &byte) in shrunk.iter_mut().zip(bytes) {
+                *shrunk = ((i16::from(byte) * factor + 64) >> 7) as i8;
             }
-            new_scales[row] = scales[row] * 256.0 / f32::from(SHRINK);
+            new_scales[row] = scales[row] * 128.0 / f32::from(factor);
             sums[row] = shrunk.iter().map(|&byte| i32::from(byte)).sum::<i32>() as f32 * new_scales[row];
         }
         fill_panels(&words, width / 4, panel);
@@ -110,7 +128,7 @@ fn add_products(mut sum: __m256i, left: [__m256i; 2], right: [__m256i; 2]) -> __
         std::arch::asm!(
             "vpmaddubsw {first}, {left_0}, {right_0}",
             "vpmaddubsw {second}, {left_1}, {right_1}",
-            "vpaddsw {first}, {first}, {second}",
+            "vpaddw {first}, {first}, {second}",
             "vpmaddwd {first}, {first}, {ones}",
             "vpaddd {sum}, {sum}, {first}",
             sum = inout(ymm_reg) sum,

@@ -356,4 +356,18 @@ mod tests {
             assert!(y[2 * outputs] == 0.0 && y[3 * outputs].is_nan());
         });
     }
+
+    #[test]
+    fn predicting_products_hold_with_the_largest_weights_and_inputs() {
+        for_each_case(|case| {
+            let weights: Vec<i8> = (0..64 * 64).map(|_| [i8::MIN, i8::MAX][case.rng.usize(..2)]).collect();
+            let mut linear = Linear::new(64, 64, Precision::Int8);
+            linear.pack(Weight::Int8(&weights, &[1.0; 64]), &[0.0; 64]);
+            let (mut x, mut y) = ([1.0; 64], [0.0; 64]);
+            x[0] = 0.0;
+            linear.forward(&x, &mut y, None, &mut Scratch::default());
+            let expected = weights.chunks(64).map(|row| row[1..].iter().copied().map(f32::from).sum());
+            assert_close(&y, &Vec::from_iter(expected), 5e-2);
+        });
+    }
 }

@@ -59,7 +59,7 @@ fn peak(precision: Precision) -> Option<f64> {
             128.0,
             "vpmaddubsw ymm14, ymm0, ymm1",
             "vpmaddubsw ymm15, ymm0, ymm1",
-            "vpaddsw ymm15, ymm15, ymm14",
+            "vpaddw ymm15, ymm15, ymm14",
             "vpmaddwd ymm15, ymm15, ymm0",
             r"vpaddd ymm\r, ymm\r, ymm15"
         ),

@@ -166,7 +166,7 @@ fn starts_with_error(line: &str) -> bool {
     ERROR.is_match(prefix(line, 60).as_bytes())
 }
 
-/// Cuts an overlong sentence between words, and so that an error starts a piece.
+/// Cuts an overlong sentence between words, and so that an error comes near the start of a piece.
 fn pieces(sentence: &str) -> impl Iterator<Item = &str> {
     let mut rest = sentence;
     std::iter::from_fn(move || {
@@ -198,10 +198,14 @@ mod tests {
     #[test]
     fn a_post_without_line_breaks_still_shows_its_prose_and_its_error() {
         let code: String = ('a'..='z').map(|name| format!("{name}=Dense(8)(x) y_{name}=f({name}) ")).collect();
-        let post = format!("My network will not build, and I cannot see why. {code}ValueError: bad shape {code}");
-        let lines = lines(&post);
-        assert_eq!(lines[0].kind, Kind::Prose);
-        assert!(lines.iter().any(|line| line.kind == Kind::Error && line.text.starts_with("ValueError")));
+        for end in (PIECE_BYTES..code.len()).step_by(7) {
+            let before = &code[..end];
+            let post =
+                format!("My network will not build, and I cannot see why. {before} ValueError: bad shape {code}");
+            let lines = lines(&post);
+            assert_eq!(lines[0].kind, Kind::Prose);
+            assert!(lines.iter().any(|line| line.kind == Kind::Error && starts_with_error(line.text)), "{end}");
+        }
     }
 
     #[test]

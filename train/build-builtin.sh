@@ -13,7 +13,7 @@ stage() {
     [[ -e $work/$name/config.json ]] || target/release/threadcause train --resume --out "$work/$name" \
         --recipe "train/builtin-$name.toml" --dev "$corpus/dev.jsonl.gz" \
         --data "$corpus/train.jsonl.gz" "$corpus/unlabelled.jsonl.gz" train/starter \
-        --labels train/extra-labels.jsonl.gz train/act-labels.jsonl.gz "$@"
+        --labels train/{extra,act,conversation}-labels.jsonl.gz "$@"
 }
 
 # The first stage also measures how the model does on a site that it never saw.

@@ -45,7 +45,7 @@ def without(thread: Record, lines: list[Line]) -> Record:
         return text
 
     # A full stop keeps a thread readable that has lost all its text.
-    posts = [{**post, "text": rest(post["number"], post["text"]) or "."} for post in thread["posts"]]
+    posts = [{**post, "text": rest(post["number"], post["text"]).strip() or "."} for post in thread["posts"]]
     return {**thread, "title": rest(0, thread["title"]), "posts": posts}
 
 

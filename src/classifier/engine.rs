@@ -9,7 +9,7 @@ use crate::model::matrix::Matrix;
 use crate::model::portable::{Portable, product_type, upload};
 use crate::model::tuned::{Tuned, Workspace};
 use crate::model::{Model, Output, is_tuned};
-use crate::ops::linear::Precision;
+use crate::ops::precision::Precision;
 use crate::text::input::{Input, PostInput};
 use crate::{Result, device};
 

@@ -9,7 +9,7 @@ use super::tuned::{Tuned, Workspace};
 use super::{Example, Model, Output};
 use crate::Result;
 use crate::ops::dropout::Dropout;
-use crate::ops::linear::Precision;
+use crate::ops::precision::Precision;
 use crate::text::input::Input;
 
 /// A parameter's gradient is measured against at least this share of the whole, since some are zero but for rounding.

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::ops::linear::{Weight, dequantise};
-use crate::ops::math::{add_scaled, quantise};
+use crate::ops::linear::Weight;
+use crate::ops::math::{add_scaled, dequantise, quantise};
 
 #[derive(Clone)]
 pub(crate) struct Matrix {

@@ -11,7 +11,7 @@ use super::tuned::{Tuned, Workspace};
 use crate::ops::checks::{assert_close, flat};
 use crate::ops::cpu::at_each_level;
 use crate::ops::dropout::Dropout;
-use crate::ops::linear::Precision;
+use crate::ops::precision::Precision;
 use crate::text::input::{Input, PostInput, TRAIT_ROWS};
 
 /// A small network with lively weights, and a few threads for it.

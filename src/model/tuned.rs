@@ -10,8 +10,9 @@ use crate::ops::buffer::Buffer;
 use crate::ops::cpu::vectorised;
 use crate::ops::cross_entropy;
 use crate::ops::dropout::Dropout;
-use crate::ops::linear::{self, Linear, Precision};
+use crate::ops::linear::{self, Linear};
 use crate::ops::math::add_scaled;
+use crate::ops::precision::Precision;
 use crate::text::input::{Input, PostInput};
 
 /// The linear maps of a set of weights, packed. Every call takes the weights that were last packed.

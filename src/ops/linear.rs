@@ -7,43 +7,14 @@ use super::buffer::Buffer;
 use super::bytes;
 use super::cpu::vectorised;
 use super::cuda_limits::{column_sums, matmul};
-use super::math::add_scaled;
+use super::floats;
+use super::math::{add_scaled, dequantise};
 use super::node::node;
 #[cfg(target_arch = "x86_64")]
 use super::panels::{self, Finish, Int8Weights};
+use super::precision::Precision;
 #[cfg(target_arch = "x86_64")]
 use super::shorts::{self, Shorts};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Precision {
-    F32,
-    /// For training.
-    Bf16,
-    /// For prediction: it has no backward pass.
-    Int8,
-    /// What AVX2 has in place of bf16.
-    Int16,
-    /// What AVX2 has in place of int8.
-    Int7,
-}
-
-impl Precision {
-    /// `self` where the processor has it, otherwise the nearest that it has.
-    pub(crate) fn available(self) -> Self {
-        #[cfg(target_arch = "x86_64")]
-        if super::cpu::level() == super::cpu::Level::Best
-            && (self == Self::Bf16 && panels::has_bf16() || self == Self::Int8 && panels::has_int8())
-        {
-            return self;
-        }
-        match self {
-            _ if super::cpu::level() != super::cpu::Level::Avx2 => Self::F32,
-            Self::F32 => Self::F32,
-            Self::Bf16 | Self::Int16 => Self::Int16,
-            Self::Int8 | Self::Int7 => Self::Int7,
-        }
-    }
-}
 
 /// A weight matrix `[outputs, inputs]`, as it is stored.
 #[derive(Clone, Copy)]
@@ -160,21 +131,17 @@ impl Linear {
         match self.precision {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the precision is available.
-            Precision::Int8 => unsafe {
+            Precision::Int8 | Precision::Int7 => unsafe {
                 let (words, ranges) = (scratch.words.sized(x.len() / 4), scratch.ranges.sized(rows));
-                panels::quantise_rows(x, words, ranges);
                 let (scales, sums) = self.companion.values().split_at(outputs);
                 let weights = Int8Weights { panels: self.forward.values(), scales, sums };
-                panels::multiply_int8(y, words, ranges, weights, &self.bias);
-            },
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: the precision is available.
-            Precision::Int7 => unsafe {
-                let (words, ranges) = (scratch.words.sized(x.len() / 4), scratch.ranges.sized(rows));
-                bytes::quantise_rows(x, words, ranges);
-                let (scales, sums) = self.companion.values().split_at(outputs);
-                let weights = Int8Weights { panels: self.forward.values(), scales, sums };
-                bytes::multiply(y, words, ranges, weights, &self.bias);
+                if self.precision == Precision::Int8 {
+                    panels::quantise_rows(x, words, ranges);
+                    panels::multiply_int8(y, words, ranges, weights, &self.bias);
+                } else {
+                    bytes::quantise_rows(x, words, ranges);
+                    bytes::multiply(y, words, ranges, weights, &self.bias);
+                }
             },
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the precision is available.
@@ -193,15 +160,14 @@ impl Linear {
                 if let Some(kept) = kept {
                     kept.shorts.round_columns(x, inputs);
                 }
-                y.chunks_exact_mut(outputs).for_each(|row| row.copy_from_slice(&self.bias));
-                shorts::multiply(y, &scratch.shorts, &self.shorts[0], true);
+                shorts::multiply(y, &scratch.shorts, &self.shorts[0], Finish::StoreWithBias(&self.bias));
             },
             _ => {
                 if let Some(kept) = kept {
                     kept.values.sized(x.len()).copy_from_slice(x);
                 }
                 y.chunks_exact_mut(outputs).for_each(|row| row.copy_from_slice(&self.bias));
-                multiply_f32(y, (x, inputs, 1), (self.forward.values(), 1, inputs), [rows, inputs, outputs], true);
+                floats::multiply(y, (x, inputs, 1), (self.forward.values(), 1, inputs), [rows, inputs, outputs], true);
             }
         }
     }
@@ -235,8 +201,7 @@ impl Linear {
                 panels::add_transposed_bf16(d_weight, words, kept.values.values(), rows.div_ceil(2));
                 let words = scratch.words.sized(dy.len() / 2);
                 panels::round_rows(dy, words);
-                let finish = if add { Finish::Add } else { Finish::Store };
-                panels::multiply_bf16(dx, words, self.companion.values(), outputs / 2, finish);
+                panels::multiply_bf16(dx, words, self.companion.values(), outputs / 2, Finish::adding(add));
             },
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the precision is available.
@@ -244,48 +209,26 @@ impl Linear {
                 scratch.shorts.round_columns(dy, outputs);
                 shorts::add_transposed(d_weight, &scratch.shorts, &kept.shorts);
                 scratch.shorts.round_rows(dy, outputs);
-                shorts::multiply(dx, &scratch.shorts, &self.shorts[1], add);
+                shorts::multiply(dx, &scratch.shorts, &self.shorts[1], Finish::adding(add));
             },
             _ => {
-                multiply_f32(
+                floats::multiply(
                     d_weight,
                     (dy, 1, outputs),
                     (kept.values.values(), inputs, 1),
                     [outputs, rows, inputs],
                     true,
                 );
-                multiply_f32(dx, (dy, outputs, 1), (self.forward.values(), inputs, 1), [rows, outputs, inputs], add);
+                floats::multiply(
+                    dx,
+                    (dy, outputs, 1),
+                    (self.forward.values(), inputs, 1),
+                    [rows, outputs, inputs],
+                    add,
+                );
             }
         }
     }
-}
-
-pub(crate) fn dequantise(bytes: &[i8], scales: &[f32]) -> Vec<f32> {
-    let mut values = Vec::with_capacity(bytes.len());
-    for (row, scale) in bytes.chunks_exact(bytes.len() / scales.len()).zip(scales) {
-        values.extend(row.iter().map(|&byte| f32::from(byte) * scale));
-    }
-    values
-}
-
-/// Values, with the strides between rows and between columns.
-type Strided<'a> = (&'a [f32], usize, usize);
-
-/// The `gemm` crate has kernels for AVX-512, AVX2 and NEON, and picks among them itself.
-fn multiply_f32(result: &mut [f32], a: Strided, b: Strided, [rows, depth, columns]: [usize; 3], add: bool) {
-    assert!(result.len() == rows * columns && a.0.len() == rows * depth && b.0.len() == depth * columns);
-    let [a_rows, a_columns, b_rows, b_columns, stride] = [a.1, a.2, b.1, b.2, columns].map(|stride| stride as isize);
-    // SAFETY: each operand is dense, by rows or by columns, and the assertion checks its size.
-    #[rustfmt::skip]
-    unsafe {
-        gemm::gemm(
-            rows, columns, depth,
-            result.as_mut_ptr(), 1, stride, add,
-            a.0.as_ptr(), a_columns, a_rows,
-            b.0.as_ptr(), b_columns, b_rows,
-            1.0, 1.0, false, false, false, gemm::Parallelism::None,
-        );
-    };
 }
 
 /// `x` is `[rows, inputs]`. The product runs in the type of `weight`; the bias and the result are f32.
@@ -313,7 +256,8 @@ mod tests {
             let (x, weight) = (case.input(&[rows, inputs], 1.0), case.input(&[outputs, inputs], 1.0));
             let bias = case.input(&[1, outputs], 1.0);
             let (y, dy, gradients) = case.reference(portable(&x.var, &weight.var, &bias.var).unwrap());
-            for (precision, tolerance) in [(Precision::F32, 1e-5), (Precision::Bf16, 1e-2), (Precision::Int8, 3e-2)] {
+            let bytes = if Precision::Int8.available() == Precision::Int7 { 3e-2 } else { 2e-2 };
+            for (precision, tolerance) in [(Precision::F32, 1e-5), (Precision::Bf16, 1e-2), (Precision::Int8, bytes)] {
                 let mut linear = Linear::new(outputs, inputs, precision);
                 linear.pack(Weight::F32(&weight.values), &bias.values);
                 let (mut result, mut kept, mut scratch) =

@@ -97,6 +97,14 @@ pub(crate) fn quantise(row: &[f32], bytes: &mut [i8]) -> f32 {
     scale
 }
 
+pub(crate) fn dequantise(bytes: &[i8], scales: &[f32]) -> Vec<f32> {
+    let mut values = Vec::with_capacity(bytes.len());
+    for (row, scale) in bytes.chunks_exact(bytes.len() / scales.len()).zip(scales) {
+        values.extend(row.iter().map(|&byte| f32::from(byte) * scale));
+    }
+    values
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

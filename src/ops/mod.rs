@@ -12,6 +12,7 @@ pub(crate) mod cpu;
 pub(crate) mod cross_entropy;
 pub(crate) mod cuda_limits;
 pub(crate) mod dropout;
+mod floats;
 pub(crate) mod gelu;
 pub(crate) mod linear;
 pub(crate) mod math;
@@ -19,6 +20,7 @@ mod node;
 pub(crate) mod norm;
 #[cfg(target_arch = "x86_64")]
 mod panels;
+pub(crate) mod precision;
 #[cfg(target_arch = "x86_64")]
 mod shorts;
 #[cfg(test)]

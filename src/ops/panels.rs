@@ -133,12 +133,18 @@ pub(super) fn quantise_rows(values: &[f32], words: &mut [u32], ranges: &mut [[f3
     }
 }
 
-/// What a bf16 product does with its result.
+/// What a training product does with its result.
 #[derive(Clone, Copy)]
 pub(super) enum Finish<'a> {
     Store,
     Add,
     StoreWithBias(&'a [f32]),
+}
+
+impl Finish<'_> {
+    pub(super) fn adding(add: bool) -> Self {
+        if add { Self::Add } else { Self::Store }
+    }
 }
 
 /// `result[rows, columns] = left[rows, depth] · panels`.

@@ -7,6 +7,7 @@
 use std::arch::x86_64::*;
 
 use super::buffer::Buffer;
+use super::panels::Finish;
 
 pub(super) const PANEL: usize = 16;
 const TILE: usize = 6;
@@ -103,16 +104,16 @@ pub(super) fn fill_panels(rows: &[u32], depth: usize, panels: &mut [[u32; PANEL]
     }
 }
 
-/// `result = left · right`, or `+=` with `add`. `left` comes from `round_rows`.
+/// `left · right`, where `left` comes from `round_rows`.
 #[target_feature(enable = "avx2,fma")]
-pub(super) fn multiply(result: &mut [f32], left: &Shorts, right: &Shorts, add: bool) {
+pub(super) fn multiply(result: &mut [f32], left: &Shorts, right: &Shorts, finish: Finish) {
     let (words, steps, columns) = (left.words.values::<u32>(), left.steps.values::<f32>(), right.count());
     let depth = right.words.values::<u32>().len() / columns;
     let block = steps.len().div_ceil(words.len().div_ceil(BLOCK_WORDS).max(1)).next_multiple_of(TILE).max(TILE);
     for ((words, steps), result) in
         words.chunks(block * depth).zip(steps.chunks(block)).zip(result.chunks_mut(block * columns))
     {
-        multiply_block(result, (words, depth, 1), steps, right, add);
+        multiply_block(result, (words, depth, 1), steps, right, finish);
     }
 }
 
@@ -122,7 +123,7 @@ pub(super) fn add_transposed(result: &mut [f32], left: &Shorts, right: &Shorts) 
     let (words, steps) = (left.words.values::<u32>(), left.steps.values::<f32>());
     let panels = words.chunks_exact(words.len() / steps.len() * PANEL).zip(steps.chunks_exact(PANEL));
     for ((words, steps), result) in panels.zip(result.chunks_exact_mut(PANEL * right.count())) {
-        multiply_block(result, (words, 1, PANEL), steps, right, true);
+        multiply_block(result, (words, 1, PANEL), steps, right, Finish::Add);
     }
 }
 
@@ -134,7 +135,7 @@ fn multiply_block(
     (left, row_stride, depth_stride): (&[u32], usize, usize),
     steps: &[f32],
     right: &Shorts,
-    add: bool,
+    finish: Finish,
 ) {
     let (rows, columns, panels) = (steps.len(), right.count(), right.words.values::<[__m256i; 2]>());
     let depth = panels.len() * PANEL / columns;
@@ -161,7 +162,11 @@ fn multiply_block(
                 for (row, sums) in sums.into_iter().enumerate() {
                     for (part, sum) in sums.into_iter().enumerate() {
                         let target = &mut result[row * columns + 8 * part..];
-                        let before = if add { load(target) } else { _mm256_setzero_ps() };
+                        let before = match finish {
+                            Finish::Store => _mm256_setzero_ps(),
+                            Finish::Add => load(target),
+                            Finish::StoreWithBias(bias) => load(&bias[index * PANEL + 8 * part..]),
+                        };
                         let sum = _mm256_mul_ps(_mm256_cvtepi32_ps(sum), column_steps[part]);
                         store(
                             target,

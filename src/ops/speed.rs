@@ -5,7 +5,8 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use super::buffer::Buffer;
-use super::linear::{Kept, Linear, Precision, Scratch, Weight};
+use super::linear::{Kept, Linear, Scratch, Weight};
+use super::precision::Precision;
 use super::{attention, gelu, norm};
 
 const ROWS: usize = 384;

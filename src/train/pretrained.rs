@@ -133,7 +133,7 @@ fn weights(
 mod tests {
     use super::super::{Data, Recipe, hub, starter_corpus};
     use crate::model::tuned::{Tuned, Workspace};
-    use crate::ops::linear::Precision;
+    use crate::ops::precision::Precision;
     use crate::text::input::{Input, PostInput};
 
     #[derive(serde::Deserialize)]

@@ -13,8 +13,8 @@ use crate::model::tuned::{Tuned, Workspace};
 use crate::ops::adam;
 use crate::ops::cpu::vectorised;
 use crate::ops::dropout::Dropout;
-use crate::ops::linear::Precision;
 use crate::ops::math::dot;
+use crate::ops::precision::Precision;
 
 /// Enough tokens at a time to pay for reading the weights and gradients, and few enough to stay near the cache.
 const MICRO_BATCH_TOKENS: usize = 700;

@@ -65,6 +65,16 @@ pub(crate) struct PreparedPost {
 }
 
 pub(crate) fn prepare(thread: &Thread, budget: &Budget, tokenizer: &Tokenizer) -> Prepared {
+    prepare_with(thread, budget, tokenizer, lines)
+}
+
+/// The same, reading only the lines of each post that `lines` gives.
+pub(crate) fn prepare_with<'a>(
+    thread: &'a Thread,
+    budget: &Budget,
+    tokenizer: &Tokenizer,
+    mut lines: impl FnMut(&'a str) -> Vec<Line<'a>>,
+) -> Prepared {
     let title = tokenizer.encode(&simplify(Line { text: &thread.title, kind: Kind::Prose }), budget.title);
     let speakers = speakers(thread);
     let chosen = choose_posts(thread, &speakers, budget.most_replies);

@@ -33,6 +33,8 @@ pub(super) struct Position {
     /// The lines of the metrics file.
     pub(super) metrics: Vec<serde_json::Value>,
     pub(super) heads: TrainingHeads,
+    #[serde(default)]
+    pub(super) has_average: bool,
 }
 
 pub(crate) struct Saved {
@@ -40,6 +42,8 @@ pub(crate) struct Saved {
     pub(super) state: State,
     /// The best epoch's weights, or none.
     pub(super) best: Vec<Matrix>,
+    /// The moving average of the weights, or none.
+    pub(super) average: Vec<Matrix>,
 }
 
 pub(crate) struct Checkpoint {
@@ -101,7 +105,7 @@ impl Checkpoint {
         for (name, threads) in THREAD_FILES.into_iter().zip([train, dev, held_out, rehearsal]) {
             write_atomically_with(&self.folder.join(name), |file| write_lines(file, threads))?;
         }
-        self.write_state(job, &Position::default(), &[], [&[]; 4])
+        self.write_state(job, &Position::default(), &[], [&[]; 5])
     }
 
     pub(super) fn save(
@@ -110,16 +114,16 @@ impl Checkpoint {
         layout: &Layout,
         position: &Position,
         state: &State,
-        best: &[Matrix],
+        [best, average]: [&[Matrix]; 2],
     ) -> Result<()> {
-        self.write_state(job, position, &layout.slots, [&state.weights, &state.first, &state.second, best])
+        self.write_state(job, position, &layout.slots, [&state.weights, &state.first, &state.second, best, average])
     }
 
-    fn write_state(&self, job: &Job, position: &Position, slots: &[Slot], parts: [&[Matrix]; 4]) -> Result<()> {
+    fn write_state(&self, job: &Job, position: &Position, slots: &[Slot], parts: [&[Matrix]; 5]) -> Result<()> {
         let run = serde_json::json!({"format": FORMAT, "recipe": job.recipe, "position": position}).to_string();
         let mut writer = Writer::default();
         writer.values("run", Dtype::U8, &[run.len()], run.as_bytes());
-        for (part, matrices) in ["weights", "first", "second", "best"].into_iter().zip(parts) {
+        for (part, matrices) in ["weights", "first", "second", "best", "average"].into_iter().zip(parts) {
             slots
                 .iter()
                 .zip(matrices)
@@ -162,6 +166,7 @@ impl Checkpoint {
         };
         let [weights, first, second] = ["weights", "first", "second"].map(|name| part(name, slots.len()));
         let best = part("best", if position.best_epoch > 0 { start.weights.len() } else { 0 })?;
+        let average = part("average", if position.has_average { start.weights.len() } else { 0 })?;
         let [train, dev, held_out, rehearsal] = THREAD_FILES.map(|name| {
             let bytes = read(name)?;
             let threads = serde_json::Deserializer::from_slice(&bytes).into_iter::<Thread>();
@@ -170,7 +175,12 @@ impl Checkpoint {
         let data = Data { train: train?, dev: dev?, held_out: held_out?, rehearsal: rehearsal? };
         let saved = match position.step {
             0 => None,
-            _ => Some(Saved { position, state: State { weights: weights?, first: first?, second: second? }, best }),
+            _ => Some(Saved {
+                position,
+                state: State { weights: weights?, first: first?, second: second? },
+                best,
+                average,
+            }),
         };
         Ok((Job { recipe, data, start }, saved))
     }

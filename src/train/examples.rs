@@ -15,11 +15,14 @@ use crate::model::{Example, Model};
 use crate::ops::math::softmax;
 use crate::prediction::UNRESOLVED;
 use crate::text::input::Input;
-use crate::text::prepare::{Prepared, Speaker, prepare};
+use crate::text::lines::lines;
+use crate::text::prepare::{Prepared, Speaker, prepare, prepare_with};
 
 /// A multiple of 64, so that the note head runs on the fast products.
 const NOTE_WORDS: usize = 1024;
 const LEAST_NOTES: usize = 6;
+/// In a shorter post, any line may be the one that the labels rest on.
+const LEAST_LINES_TO_DROP: usize = 4;
 const NOTE_FILLERS: [&str; 14] =
     ["a", "an", "the", "to", "of", "in", "on", "for", "with", "and", "by", "is", "from", "as"];
 
@@ -103,6 +106,9 @@ impl<'a> Examples<'a> {
 
     /// The seen threads that an epoch leaves out. Those of a rare cause, and conversations, are likelier to stay.
     fn skipped(&self, mut rng: fastrand::Rng) -> BTreeSet<usize> {
+        if self.skipped_count() == 0 {
+            return BTreeSet::new();
+        }
         let causes = &self.job.start.config.labels.cause;
         let mut draw = |&index: &usize| {
             let thread = &self.job.data.train[index];
@@ -135,6 +141,9 @@ impl<'a> Examples<'a> {
         let mut prepared = self.prepared[index].clone();
         let (targets, fix) = match data.train.get(index) {
             Some(thread) => {
+                if recipe.augment.drop_line > 0.0 {
+                    prepared = self.with_lines_dropped(thread, &mut rng);
+                }
                 let known = augment(thread, &mut prepared, recipe, &mut rng);
                 self.targets(thread, &prepared, known, weight)
             }
@@ -149,6 +158,18 @@ impl<'a> Examples<'a> {
         input.posts.iter_mut().for_each(|post| post.noise = rng.u32(..));
         let acts = self.act_targets(data.train.get(index).map(acts::of).unwrap_or_default(), &prepared, weight);
         Example { input, targets, fix, acts }
+    }
+
+    /// Other lines take the room that this frees, so that over the epochs more of a long post is read.
+    fn with_lines_dropped(&self, thread: &Thread, rng: &mut fastrand::Rng) -> Prepared {
+        let Job { recipe, start, .. } = self.job;
+        prepare_with(thread, &start.config.text.budget, &start.tokenizer, |post| {
+            let mut lines = lines(post);
+            if lines.len() >= LEAST_LINES_TO_DROP {
+                lines.retain(|_| rng.f32() >= recipe.augment.drop_line);
+            }
+            lines
+        })
     }
 
     fn act_targets(&self, acts: &[u8], prepared: &Prepared, weight: f32) -> Vec<f32> {

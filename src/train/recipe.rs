@@ -19,6 +19,8 @@ pub(crate) struct Recipe {
     /// For the word vectors, the thread reader and the heads, as a multiple of `learning_rate`.
     pub fast_factor: f32,
     pub warmup: f32,
+    /// The weights are averaged over about this many epochs.
+    pub average_epochs: f32,
     pub weight_decay: f32,
     pub clip: f32,
     pub dropout: f32,
@@ -55,6 +57,7 @@ pub(crate) struct Augment {
     pub cut_before_fix: f32,
     pub drop_authors: f32,
     pub drop_title: f32,
+    pub drop_line: f32,
     pub drop_token: f32,
 }
 
@@ -77,6 +80,7 @@ impl Default for Recipe {
             learning_rate: None,
             fast_factor: 3.0,
             warmup: 0.06,
+            average_epochs: 0.0,
             weight_decay: 0.05,
             clip: 1.0,
             dropout: 0.08,
@@ -111,6 +115,7 @@ impl Default for Augment {
             cut_before_fix: 0.05,
             drop_authors: 0.08,
             drop_title: 0.08,
+            drop_line: 0.0,
             drop_token: 0.04,
         }
     }
@@ -133,13 +138,14 @@ impl Recipe {
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
-        let Augment { question_alone, cut_after_fix, cut_before_fix, drop_authors, drop_title, drop_token } =
+        let Augment { question_alone, cut_after_fix, cut_before_fix, drop_authors, drop_title, drop_line, drop_token } =
             self.augment;
         let limits = [
             ("batch", self.batch.unwrap_or(1) as f32, 1.0, 1e5),
             ("learning_rate", self.learning_rate.unwrap_or(0.0), 0.0, f32::MAX),
             ("fast_factor", self.fast_factor, 0.0, 1e3),
             ("warmup", self.warmup, 0.0, 1.0),
+            ("average_epochs", self.average_epochs, 0.0, 1e3),
             ("weight_decay", self.weight_decay, 0.0, 1e3),
             ("clip", self.clip, 1e-6, 1e9),
             ("dropout", self.dropout, 0.0, 0.9),
@@ -161,6 +167,7 @@ impl Recipe {
             ("augment.cut_before_fix", cut_before_fix, 0.0, 1.0),
             ("augment.drop_authors", drop_authors, 0.0, 1.0),
             ("augment.drop_title", drop_title, 0.0, 1.0),
+            ("augment.drop_line", drop_line, 0.0, 1.0),
             ("augment.drop_token", drop_token, 0.0, 1.0),
             ("scratch.width", self.scratch.width as f32, 1.0, 4096.0),
         ];

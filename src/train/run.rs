@@ -7,6 +7,7 @@ use candle_core::Device;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
+use super::average::{self, Averaging};
 use super::checkpoint::{Checkpoint, Position, Saved};
 use super::examples::Examples;
 use super::job::Job;
@@ -31,6 +32,8 @@ struct Run<'a> {
     learner: Box<dyn Learner>,
     position: Position,
     best: Vec<Matrix>,
+    /// Once it has a sample, it is what is scored and kept.
+    average: Vec<Matrix>,
     checkpoint: &'a Checkpoint,
     saved_at: Instant,
     bar: ProgressBar,
@@ -78,10 +81,10 @@ impl<'a> Run<'a> {
     ) -> Result<Self> {
         let (config, recipe, heads) = (&job.start.config, &job.recipe, examples.heads);
         let layout = Layout::new(&config.architecture, &config.labels, heads);
-        let Saved { position, state, best } = saved.unwrap_or_else(|| {
+        let Saved { position, state, best, average } = saved.unwrap_or_else(|| {
             let extra = layout.slots[job.start.weights.len()..].iter().map(|slot| slot.initial(recipe.seed));
             let state = State::fresh(job.start.weights.iter().cloned().chain(extra).collect());
-            Saved { position: Position { heads, ..Position::default() }, state, best: Vec::new() }
+            Saved { position: Position { heads, ..Position::default() }, state, best: Vec::new(), average: Vec::new() }
         });
         if position.heads != heads {
             return Err(Error::model(
@@ -103,17 +106,22 @@ impl<'a> Run<'a> {
         let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
         bar.reset_eta();
         let learner = learner::on(device, layout.clone(), state, recipe)?;
-        Ok(Self { job, device, layout, learner, position, best, checkpoint, saved_at: Instant::now(), bar })
+        Ok(Self { job, device, layout, learner, position, best, average, checkpoint, saved_at: Instant::now(), bar })
     }
 
     fn epoch(&mut self, examples: &Examples, epoch: usize, steps: usize) -> Result<()> {
         let (recipe, each) = (&self.job.recipe, examples.steps_per_epoch());
         let (started, mut tokens) = (Instant::now(), 0);
+        let averaging = Averaging::over(recipe.average_epochs * each as f32);
         self.bar.set_prefix(format!("epoch {}", epoch + 1));
         for batch in examples.batches(epoch, self.position.step % each) {
             self.position.step += 1;
             let step = self.position.step;
             self.learner.step(&batch, step, recipe.rate_at(step, steps))?;
+            if let Some(share) = averaging.and_then(|averaging| averaging.share_at(step)) {
+                average::add(&mut self.average, &self.learner.state()?.weights[..self.job.start.weights.len()], share);
+                self.position.has_average = true;
+            }
             tokens += batch.iter().map(|example| example.input.tokens()).sum::<usize>();
             let (done, speed) = (step - epoch * each, tokens as f32 / started.elapsed().as_secs_f32());
             self.bar.inc(1);
@@ -157,13 +165,14 @@ impl<'a> Run<'a> {
         if !state.weights.iter().all(Matrix::is_finite) {
             return Err(self.diverged());
         }
-        self.checkpoint.save(self.job, &self.layout, &self.position, state, &self.best)?;
+        self.checkpoint.save(self.job, &self.layout, &self.position, state, [&self.best, &self.average])?;
         self.saved_at = Instant::now();
         Ok(())
     }
 
     fn score(&mut self, epoch: usize, steps: usize, speed: f32) -> Result<()> {
-        let weights = self.learner.state()?.weights[..self.job.start.weights.len()].to_vec();
+        let weights = if self.average.is_empty() { &self.learner.state()?.weights } else { &self.average };
+        let weights = weights[..self.job.start.weights.len()].to_vec();
         let scored = scoring::on_dev(self.job, with_weights(&self.job.start, weights), self.device)?;
         let weights = scored.classifier.into_model().weights;
         if scored.loss.is_some_and(f32::is_nan) || !weights.iter().all(Matrix::is_finite) {

@@ -22,7 +22,8 @@ fn break_off(bench: &Bench, more: &[&str], file: &str, signal: &str) -> String {
 #[cfg(unix)]
 #[test]
 fn resuming_after_a_kill_and_after_ctrl_c_is_exact() {
-    let bench = Bench::new(&threads(150, 1), "epochs = 8\ncheckpoint_seconds = 0");
+    let bench =
+        Bench::new(&threads(150, 1), "epochs = 8\ncheckpoint_seconds = 0\naverage_epochs = 2\naugment.drop_line = 0.2");
     let dev = bench.write_threads("dev.jsonl", &threads(60, 2));
     bench.train("whole", &["--dev", &dev]).ok();
 

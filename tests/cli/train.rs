@@ -52,6 +52,33 @@ fn revisit_draws_a_share_of_the_seen_threads_and_takes_every_new_one() {
 }
 
 #[test]
+fn averaging_changes_the_weights_that_are_kept_and_not_the_run() {
+    let run = |settings: &str| {
+        let bench = Bench::new(&threads(150, 1), &format!("ngrams = 0\nepochs = 8\nlearning_rate = 1e-3\n{settings}"));
+        bench.train("out", &[]).ok();
+        assert!(bench.eval("out")["cause"]["accuracy"].as_f64().unwrap() > 0.9, "{settings}");
+        (metrics(&bench)[7]["loss"].as_f64().unwrap(), bench.read("out/model.safetensors"))
+    };
+    let (plain, averaged) = (run(""), run("average_epochs = 2"));
+    assert!(plain.0 == averaged.0 && plain.1 != averaged.1);
+}
+
+#[test]
+fn lines_are_dropped_from_long_posts_alone() {
+    let last_loss = |padding: &str| {
+        let mut data = threads(150, 1);
+        for question in data.iter_mut().map(|thread| &mut thread["posts"][0]["text"]) {
+            *question = json!(format!("{}{padding}", question.as_str().unwrap()));
+        }
+        let bench = Bench::new(&data, "epochs = 8\nlearning_rate = 1e-3\naugment.drop_line = 1.0");
+        bench.train("out", &[]).ok();
+        metrics(&bench)[7]["loss"].as_f64().unwrap()
+    };
+    // With its question gone, a thread's cause is a guess among three, which costs ln 3.
+    assert!(last_loss("\none\ntwo\nthree") > last_loss("\none\ntwo") + 0.5);
+}
+
+#[test]
 fn one_seed_gives_one_model() {
     let bench = Bench::new(&threads(40, 1), "epochs = 2");
     let weights = |out: &str, seed| {

@@ -21,14 +21,19 @@ pub(crate) struct Entry {
     pub complete: bool,
     /// How many posts the labeller saw.
     pub posts: usize,
+    /// The total length of their text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<usize>,
     pub labels: Labels,
 }
 
 impl Entry {
     /// The labels that hold for `thread` as it is now. A reply can change the status and the fix, so those carry over
-    /// only from a complete thread whose post count is unchanged.
+    /// only to as many posts as were labelled: of a thread that was and is complete, or with text of the same length.
     pub(crate) fn labels_for(&self, thread: &Thread) -> Labels {
-        if self.complete && thread.complete != Some(false) && self.posts == thread.posts.len() {
+        let bytes: usize = thread.posts.iter().map(|post| post.text.len()).sum();
+        let is_same_text = bytes > 0 && self.bytes == Some(bytes);
+        if self.posts == thread.posts.len() && (is_same_text || self.complete && thread.complete != Some(false)) {
             self.labels.clone()
         } else {
             Labels { status: None, fix: None, acts: None, ..self.labels.clone() }

@@ -196,6 +196,23 @@ fn label_files_are_joined_by_id() {
 }
 
 #[test]
+fn a_partial_thread_gets_its_status_only_if_its_text_is_as_long_as_what_was_labelled() {
+    for (grown, has_status) in [(0, true), (1, false)] {
+        let mut data = threads(20, 1);
+        let entry = |thread: &mut Value| {
+            thread["complete"] = json!(false);
+            let texts = thread["posts"].as_array().unwrap().iter().map(|post| post["text"].as_str().unwrap());
+            let bytes = texts.map(str::len).sum::<usize>() - grown;
+            json!({"version": 1, "id": thread["id"], "site": thread["site"], "posts": 4, "bytes": bytes, "labels": thread["labels"].take()})
+        };
+        let entries: Vec<Value> = data.iter_mut().map(entry).collect();
+        let bench = Bench::new(&data, "epochs = 0");
+        let ran = bench.train("out", &["--labels", &bench.write_threads("labels.jsonl", &entries)]).ok();
+        assert_eq!(ran.stderr.contains("Statuses: "), has_status, "{}", ran.stderr);
+    }
+}
+
+#[test]
 fn acts_from_a_label_file_are_learnt_beside_a_threads_own_labels() {
     let data = threads(20, 1);
     let entry = |thread: &Value| json!({"version": 1, "id": thread["id"], "site": thread["site"], "complete": true, "posts": 4, "labels": {"acts": "-FNC"}});

@@ -18,15 +18,18 @@ pub(crate) enum Level {
     /// AVX-512 with f32 products.
     Avx512,
     /// AVX-512 with int8 and bf16 products, each where the processor has them.
-    Best,
+    Vnni,
+    /// AVX-512, with int8 and bf16 products on AMX.
+    Amx,
 }
 
-const NAMES: [(&str, Level); 5] = [
+const NAMES: [(&str, Level); 6] = [
     ("portable", Level::Portable),
     ("baseline", Level::Baseline),
     ("avx2", Level::Avx2),
     ("avx512", Level::Avx512),
-    ("best", Level::Best),
+    ("vnni", Level::Vnni),
+    ("best", Level::Amx),
 ];
 
 /// The best level that the processor has and the setting allows.
@@ -40,7 +43,7 @@ pub(crate) fn checked_level() -> Result<Level> {
                 ))
             })?
         }
-        _ => Level::Best,
+        _ => Level::Amx,
     };
     Ok(if allowed < detected() { allowed } else { detected() })
 }
@@ -52,7 +55,11 @@ fn detected() -> Level {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl");
-        return if avx512 { Level::Best } else { Level::Avx2 };
+        return match avx512 {
+            true if super::panels::has_bf16() && super::panels::has_int8() && super::tiles::request() => Level::Amx,
+            true => Level::Vnni,
+            false => Level::Avx2,
+        };
     }
     Level::Baseline
 }
@@ -83,7 +90,7 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
         }
         match level() {
             // SAFETY: `level` saw these features.
-            Level::Best | Level::Avx512 => return unsafe { avx512(work) },
+            Level::Amx | Level::Vnni | Level::Avx512 => return unsafe { avx512(work) },
             // SAFETY: as above.
             Level::Avx2 => return unsafe { avx2(work) },
             Level::Baseline | Level::Portable => {}

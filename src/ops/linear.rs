@@ -11,7 +11,7 @@ use super::floats;
 use super::math::{add_scaled, dequantise};
 use super::node::node;
 #[cfg(target_arch = "x86_64")]
-use super::panels::{self, Finish, Int8Weights};
+use super::panels::{self, Finish, Int8Weights, padded_rows};
 use super::precision::Precision;
 #[cfg(target_arch = "x86_64")]
 use super::shorts::{self, Shorts};
@@ -132,7 +132,7 @@ impl Linear {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the precision is available.
             Precision::Int8 | Precision::Int7 => unsafe {
-                let (words, ranges) = (scratch.words.sized(x.len() / 4), scratch.ranges.sized(rows));
+                let (words, ranges) = (scratch.words.sized(padded_rows(rows) * inputs / 4), scratch.ranges.sized(rows));
                 let (scales, sums) = self.companion.values().split_at(outputs);
                 let weights = Int8Weights { panels: self.forward.values(), scales, sums };
                 if self.precision == Precision::Int8 {
@@ -146,10 +146,10 @@ impl Linear {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the precision is available.
             Precision::Bf16 => unsafe {
-                let words = scratch.words.sized(x.len() / 2);
+                let words = scratch.words.sized(padded_rows(rows) * inputs / 2);
                 panels::round_rows(x, words);
                 if let Some(kept) = kept {
-                    panels::round_columns(x, inputs, kept.values.sized(rows.div_ceil(2) * inputs));
+                    panels::round_columns(x, inputs, kept.values.sized(padded_rows(rows).div_ceil(2) * inputs));
                 }
                 panels::multiply_bf16(y, words, self.forward.values(), inputs / 2, Finish::StoreWithBias(&self.bias));
             },
@@ -196,10 +196,10 @@ impl Linear {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the precision is available.
             Precision::Bf16 => unsafe {
-                let words = scratch.words.sized(rows.div_ceil(2) * outputs);
+                let words = scratch.words.sized(padded_rows(rows).div_ceil(2) * outputs);
                 panels::round_columns(dy, outputs, words);
-                panels::add_transposed_bf16(d_weight, words, kept.values.values(), rows.div_ceil(2));
-                let words = scratch.words.sized(dy.len() / 2);
+                panels::add_transposed_bf16(d_weight, words, kept.values.values(), padded_rows(rows).div_ceil(2));
+                let words = scratch.words.sized(padded_rows(rows) * outputs / 2);
                 panels::round_rows(dy, words);
                 panels::multiply_bf16(dx, words, self.companion.values(), outputs / 2, Finish::adding(add));
             },
@@ -252,7 +252,9 @@ mod tests {
     fn tuned_matches_portable() {
         for_each_case(|case| {
             let [inputs, outputs] = [(); 2].map(|()| [64, 128, 192, 19][case.rng.usize(..4)]);
-            let rows = [1, 2, 5, 13, 1100][case.rng.usize(..5)];
+            // Many rows, and many weights, are each taken in several blocks.
+            let rows = [1, 2, 5, 13, 45, 1100][case.rng.usize(..6)];
+            let [inputs, outputs] = if rows == 45 { [384, 1216] } else { [inputs, outputs] };
             let (x, weight) = (case.input(&[rows, inputs], 1.0), case.input(&[outputs, inputs], 1.0));
             let bias = case.input(&[1, outputs], 1.0);
             let (y, dy, gradients) = case.reference(portable(&x.var, &weight.var, &bias.var).unwrap());

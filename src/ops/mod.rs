@@ -26,3 +26,5 @@ mod shorts;
 #[cfg(test)]
 mod speed;
 mod strips;
+#[cfg(target_arch = "x86_64")]
+mod tiles;

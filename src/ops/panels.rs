@@ -2,8 +2,13 @@
 //!
 //! Both work on 32-bit words that hold two bf16 or four int8 values along the summed dimension. The right operand is
 //! packed into panels of 64 columns, `[panel][word][64]`, and a tile of 6 rows by one panel stays in registers.
+//! With AMX, `tiles` does the multiplying.
 
 use std::arch::x86_64::*;
+
+use super::buffer::Buffer;
+use super::cpu::{Level, level};
+use super::tiles;
 
 pub(super) const PANEL: usize = 64;
 const TILE: usize = 6;
@@ -16,6 +21,11 @@ pub(super) fn has_bf16() -> bool {
 
 pub(super) fn has_int8() -> bool {
     is_x86_feature_detected!("avx512vnni")
+}
+
+/// The rows that a left operand must have room for. What the extra ones hold does not matter.
+pub(super) fn padded_rows(rows: usize) -> usize {
+    if level() == Level::Amx { rows.next_multiple_of(tiles::SQUARE) } else { rows }
 }
 
 /// Packs a matrix that has one row of `depth` words for each column of the product.
@@ -93,17 +103,19 @@ pub(super) fn round_rows(values: &[f32], words: &mut [u32]) {
     }
 }
 
-/// Rounds to bf16 panels, with neighbours in a column sharing a word. An odd last row is paired with zeros.
+/// Rounds to bf16 panels, with neighbours in a column sharing a word. Rows that `values` lacks are zeros.
 #[target_feature(enable = "avx512f,avx512bw,avx512bf16")]
 pub(super) fn round_columns(values: &[f32], width: usize, panels: &mut [u32]) {
     let depth = panels.len() / width;
     let order: [u16; 32] = std::array::from_fn(|i| (i / 2 + i % 2 * 16) as u16);
     // SAFETY: both types are 64 plain bytes.
     let order: __m512i = unsafe { std::mem::transmute(order) };
-    for (word, pair) in values.chunks(2 * width).enumerate() {
+    for word in 0..depth {
         for column in (0..width).step_by(16) {
-            let second = if pair.len() > width { load(&pair[width + column..]) } else { _mm512_setzero_ps() };
-            let words = _mm512_permutexvar_epi16(order, to_bf16(load(&pair[column..]), second));
+            let row = |row: usize| values.get(row * width + column..).filter(|rest| !rest.is_empty());
+            let [first, second] = [row(2 * word), row(2 * word + 1)];
+            let or_zeros = |row: Option<&[f32]>| if let Some(row) = row { load(row) } else { _mm512_setzero_ps() };
+            let words = _mm512_permutexvar_epi16(order, to_bf16(or_zeros(first), or_zeros(second)));
             store(&mut panels[(column / PANEL * depth + word) * PANEL + column % PANEL..], words);
         }
     }
@@ -150,7 +162,7 @@ impl Finish<'_> {
 /// `result[rows, columns] = left[rows, depth] · panels`.
 #[target_feature(enable = "avx512f,avx512bf16")]
 pub(super) fn multiply_bf16(result: &mut [f32], left: &[u32], panels: &[u32], depth: usize, finish: Finish) {
-    let columns = panels.len() / depth;
+    let (columns, place) = (panels.len() / depth, &raw const *result);
     let dot = |sum, a, b| dot_bf16(sum, a, b);
     let finish = |row: usize, column: usize, sum: __m512i| {
         let target = &mut result[row * columns + column..];
@@ -161,14 +173,23 @@ pub(super) fn multiply_bf16(result: &mut [f32], left: &[u32], panels: &[u32], de
         };
         store(target, _mm512_castps_si512(_mm512_add_ps(_mm512_castsi512_ps(sum), added)));
     };
-    // SAFETY: this function has the features.
-    unsafe { multiply_rows(left, panels, depth, dot, finish) }
+    // SAFETY: this function has the features, and `level` saw AMX.
+    unsafe {
+        match level() {
+            Level::Amx => tiles::multiply::<false>(place, left, panels, depth, finish),
+            _ => multiply_rows(left, panels, depth, dot, finish),
+        }
+    }
 }
 
 /// `result += leftᵀ · right`, where both come from `round_columns`: a weight's gradient.
 #[target_feature(enable = "avx512f,avx512bf16")]
-pub(super) fn add_transposed_bf16(result: &mut [f32], left: &[u32], right: &[u32], depth: usize) {
+pub(super) fn add_transposed_bf16(result: &mut [f32], left: &mut [u32], right: &[u32], depth: usize) {
     let columns = right.len() / depth;
+    if level() == Level::Amx {
+        turn_panels(left, depth);
+        return multiply_bf16(result, left, right, depth, Finish::Add);
+    }
     let dot = |sum, a, b| dot_bf16(sum, a, b);
     for (left_index, left) in left.chunks_exact(PANEL * depth).enumerate() {
         for (right_index, right) in right.chunks_exact(PANEL * depth).enumerate() {
@@ -183,6 +204,24 @@ pub(super) fn add_transposed_bf16(result: &mut [f32], left: &[u32], right: &[u32
             };
             // SAFETY: this function has the features.
             unsafe { multiply_panel(left, (PANEL, 1, PANEL), right, &[], dot, finish) }
+        }
+    }
+}
+
+/// Turns each panel into its 64 columns, as rows of `depth` words: AMX reads a left operand only by rows.
+#[target_feature(enable = "avx512f")]
+fn turn_panels(panels: &mut [u32], depth: usize) {
+    assert!(depth.is_multiple_of(16));
+    let mut copy = Buffer::default();
+    for panel in panels.chunks_exact_mut(PANEL * depth) {
+        let source = copy.sized(panel.len());
+        source.copy_from_slice(panel);
+        for word in (0..depth).step_by(16) {
+            for column in (0..PANEL).step_by(16) {
+                let (source, target) = (&source[word * PANEL + column..], &mut panel[column * depth + word..]);
+                // SAFETY: the assertion makes every square lie within both slices.
+                unsafe { transpose_square(source.as_ptr(), PANEL, target.as_mut_ptr(), depth) };
+            }
         }
     }
 }
@@ -205,7 +244,7 @@ pub(super) struct Int8Weights<'a> {
 /// `result = left · weights + bias`, where `left` and `ranges` come from `quantise_rows`.
 #[target_feature(enable = "avx512f,avx512vnni")]
 pub(super) fn multiply_int8(result: &mut [f32], left: &[u32], ranges: &[[f32; 2]], weights: Int8Weights, bias: &[f32]) {
-    let columns = bias.len();
+    let (columns, depth, place) = (bias.len(), weights.panels.len() / bias.len(), &raw const *result);
     let dot = |sum, a, b| _mm512_dpbusd_epi32(sum, a, b);
     let finish = |row: usize, column: usize, sum: __m512i| {
         let [lowest, step] = ranges[row];
@@ -214,8 +253,13 @@ pub(super) fn multiply_int8(result: &mut [f32], left: &[u32], ranges: &[[f32; 2]
         let value = _mm512_fmadd_ps(_mm512_cvtepi32_ps(sum), scale, offset);
         store(&mut result[row * columns + column..], _mm512_castps_si512(value));
     };
-    // SAFETY: this function has the features.
-    unsafe { multiply_rows(left, weights.panels, weights.panels.len() / columns, dot, finish) }
+    // SAFETY: this function has the features, and `level` saw AMX.
+    unsafe {
+        match level() {
+            Level::Amx => tiles::multiply::<true>(place, left, weights.panels, depth, finish),
+            _ => multiply_rows(left, weights.panels, depth, dot, finish),
+        }
+    }
 }
 
 /// The caller must have AVX-512.

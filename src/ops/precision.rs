@@ -19,7 +19,7 @@ impl Precision {
     /// `self` where the processor has it, otherwise the nearest that it has.
     pub(crate) fn available(self) -> Self {
         #[cfg(target_arch = "x86_64")]
-        if level() == Level::Best
+        if level() >= Level::Vnni
             && (self == Self::Bf16 && super::panels::has_bf16() || self == Self::Int8 && super::panels::has_int8())
         {
             return self;

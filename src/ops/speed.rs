@@ -50,9 +50,19 @@ fn peak(precision: Precision) -> Option<f64> {
         }};
     }
     use super::cpu::{Level, level};
+    if level() == Level::Amx {
+        // SAFETY: `level` saw AMX.
+        unsafe { super::tiles::configure() };
+    }
     (level() >= Level::Avx2).then(|| match precision {
         Precision::F32 if level() == Level::Avx2 => repeated!(16.0, r"vfmadd231ps ymm\r, ymm0, ymm1"),
         Precision::F32 => repeated!(32.0, r"vfmadd231ps zmm\r, zmm0, zmm1"),
+        Precision::Bf16 if level() == Level::Amx => {
+            repeated!(32768.0, "tdpbf16ps tmm0, tmm4, tmm6", "tdpbf16ps tmm1, tmm5, tmm7")
+        }
+        Precision::Int8 if level() == Level::Amx => {
+            repeated!(65536.0, "tdpbusd tmm0, tmm4, tmm6", "tdpbusd tmm1, tmm5, tmm7")
+        }
         Precision::Bf16 => repeated!(64.0, r"vdpbf16ps zmm\r, zmm0, zmm1"),
         Precision::Int8 => repeated!(128.0, r"vpdpbusd zmm\r, zmm0, zmm1"),
         Precision::Int16 => repeated!(32.0, "vpmaddwd ymm15, ymm0, ymm1", r"vpaddd ymm\r, ymm\r, ymm15"),

@@ -45,7 +45,7 @@ pub(super) fn multiply(result: &mut [Strip], left: Left, right: &[Strip], add: b
         }
         match level() {
             // SAFETY: `level` saw the features, and the assertion bounds every read of `left`.
-            Level::Best | Level::Avx512 => return unsafe { avx512(result, left, right, add) },
+            Level::Amx | Level::Vnni | Level::Avx512 => return unsafe { avx512(result, left, right, add) },
             // SAFETY: as above.
             Level::Avx2 => return unsafe { avx2(result, left, right, add) },
             Level::Baseline | Level::Portable => {}

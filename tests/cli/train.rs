@@ -11,7 +11,7 @@ fn metrics(bench: &Bench) -> Vec<Value> {
 
 #[test]
 fn the_network_alone_learns_a_tiny_set_at_every_cpu_level() {
-    for level in ["best", "avx2", "baseline", "portable"] {
+    for level in ["best", "vnni", "avx2", "baseline", "portable"] {
         let bench = Bench::new(&threads(150, 1), "ngrams = 0\nepochs = 8\nlearning_rate = 1e-3");
         finish(bench.train_command("out", &[]).env("THREADCAUSE_CPU", level), b"").ok();
         let figures = bench.eval("out");

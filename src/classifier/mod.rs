@@ -80,15 +80,15 @@ impl Classifier {
         let prepared: Vec<Prepared> =
             threads.par_iter().map(|thread| prepare(thread, &config.text.budget, tokenizer)).collect();
         let inputs: Vec<Input> = prepared.iter().map(|thread| Input::new(thread, tokenizer)).collect();
-        let outputs = self.engine.run(weights, &inputs)?;
+        let (outputs, version) = (self.engine.run(weights, &inputs)?, config.text.version);
         let scores = threads.par_iter().zip(prepared).zip(outputs).map(|((thread, prepared), output)| {
             let posts: Vec<usize> = prepared.posts.iter().map(|post| post.index).collect();
             let for_fix = |ngrams: &Ngrams| {
-                features::for_fix(thread, posts.iter().copied()).iter().flat_map(|post| ngrams.scores(post)).collect()
+                features::for_fix(thread, &posts, version).iter().flat_map(|post| ngrams.scores(post)).collect()
             };
             let lexical = [
                 lexical.cause.as_ref().map(|ngrams| ngrams.scores(&features::for_cause(thread))),
-                lexical.status.as_ref().map(|ngrams| ngrams.scores(&features::for_status(thread))),
+                lexical.status.as_ref().map(|ngrams| ngrams.scores(&features::for_status(thread, version))),
                 lexical.fix.as_ref().map(for_fix),
             ];
             Scores { network: output, lexical: lexical.map(Option::unwrap_or_default).into(), posts }

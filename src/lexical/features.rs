@@ -1,5 +1,8 @@
 //! The n-grams that each task looks at. They are part of the text preparation's version.
 
+use std::ops::Range;
+
+use super::standing::standings;
 use crate::Thread;
 use crate::text::lines::prefix;
 use crate::text::prepare::{Speaker, speakers};
@@ -39,7 +42,7 @@ impl Features {
     }
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     let pieces = text.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
     let split = pieces.flat_map(|piece| {
         let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_');
@@ -48,7 +51,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     split.filter(|word| !word.is_empty() && word.len() <= 40 && !word.starts_with(|c: char| c.is_ascii_digit()))
 }
 
-fn hash(salt: u64, word: &str) -> u64 {
+pub(super) fn hash(salt: u64, word: &str) -> u64 {
     let step = |hash: u64, byte: u8| (hash ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(0x100_0000_01b3);
     word.bytes().fold(salt ^ 0xcbf2_9ce4_8422_2325, step)
 }
@@ -63,8 +66,19 @@ fn ends(text: &str, head: usize, tail: usize) -> [&str; 2] {
     [start, &rest[rest.ceil_char_boundary(rest.len().saturating_sub(tail))..]]
 }
 
-fn text(thread: &Thread, index: usize) -> &str {
+pub(super) fn text(thread: &Thread, index: usize) -> &str {
     thread.posts.get(index).map_or("", |post| &post.text)
+}
+
+/// The start of a post, without what it quotes.
+pub(super) fn own_words(thread: &Thread, index: usize) -> String {
+    let lines = prefix(text(thread, index), 6000).split_inclusive('\n');
+    lines.filter(|line| !line.starts_with('>')).collect()
+}
+
+/// A post's first few words say what kind of post it is. The mark makes a pair with the very first.
+fn opening(own_words: &str) -> String {
+    format!("_start {}", prefix(own_words.trim_start(), 80))
 }
 
 fn replies(thread: &Thread) -> impl Iterator<Item = usize> + Clone {
@@ -91,35 +105,58 @@ pub(crate) fn for_cause(thread: &Thread) -> Features {
         .with("all", 1.2, true, [title].into_iter().chain(question).chain(answers))
 }
 
-pub(crate) fn for_status(thread: &Thread) -> Features {
+pub(crate) fn for_status(thread: &Thread, version: u32) -> Features {
     let (speakers, count) = (speakers(thread), thread.posts.len());
     let short = |index| ends(text(thread, index), 300, 150);
     let by_asker = replies(thread).filter(|&index| speakers[index] == Speaker::Asker);
     let last_roles = [1, 2].map(|back| role(count.checked_sub(back).filter(|&index| index > 0).map(|i| &speakers[i])));
     let shape = format!("{} {} posts{}", last_roles[0], last_roles[1], count.min(8));
-    Features::default()
+    let features = Features::default()
         .with("shape", 0.6, true, [shape.as_str()])
         .with("question", 0.3, false, [prefix(&thread.title, 400)].into_iter().chain(short(0)))
         .with("replies", 0.9, true, replies(thread).flat_map(short))
         .with("last", 0.7, true, replies(thread).last().into_iter().flat_map(short))
         .with("asker", 0.5, true, by_asker.clone().flat_map(short))
-        .with("asker last", 0.5, true, by_asker.last().into_iter().flat_map(short))
+        .with("asker last", 0.5, true, by_asker.last().into_iter().flat_map(short));
+    if version < 2 {
+        return features;
+    }
+    let own: Vec<String> = replies(thread).map(|index| own_words(thread, index)).collect();
+    let openings: Vec<String> = own.iter().map(|post| opening(post)).collect();
+    let last_few = own.iter().rev().take(3).map(|post| prefix(post, 250));
+    features.with("openings", 0.6, true, openings.iter().map(String::as_str)).with("last few", 0.8, true, last_few)
 }
 
-/// One set for each of the posts at `indices`, as a candidate for the fix.
-pub(crate) fn for_fix(thread: &Thread, indices: impl Iterator<Item = usize>) -> Vec<Features> {
-    let (speakers, count) = (speakers(thread), thread.posts.len().max(1));
-    let candidate = |index: usize| {
-        let (own, next) = (role(speakers.get(index)), role(speakers.get(index + 1)));
-        let size = (text(thread, index).len() / 40 + 1).ilog2().min(6);
-        let shape = format!("size{size} by{own} then{next} last{} first{}", (count - index).min(5), index.min(5));
-        let reply = if index == 0 { ["", ""] } else { ends(text(thread, index), 600, 200) };
-        Features::default().with("shape", 0.8, true, [shape.as_str()]).with("post", 1.0, true, reply).with(
-            next,
-            0.7,
-            true,
-            [prefix(text(thread, index + 1), 200)],
-        )
+/// One set for each of the posts at `indices`, which start with the question, as a candidate for the fix.
+pub(crate) fn for_fix(thread: &Thread, indices: &[usize], version: u32) -> Vec<Features> {
+    let speakers = speakers(thread);
+    let alone = indices.iter().map(|&index| for_candidate(thread, index, &speakers));
+    if version < 2 {
+        return alone.collect();
+    }
+    let own: Vec<String> = indices.iter().map(|&index| own_words(thread, index)).collect();
+    let starts = |places: Range<usize>| own[places].iter().map(|post| prefix(post, 150));
+    let among_others = |(place, (features, standing)): (usize, (Features, Vec<String>))| {
+        if place == 0 {
+            return features;
+        }
+        // A standing means something else in a longer thread, and when the asker has it.
+        let setting = format!("_{}{}", indices.len().min(4), role(speakers.get(indices[place])));
+        let standing: Vec<String> = standing.into_iter().flat_map(|word| [word.clone() + &setting, word]).collect();
+        features
+            .with("standing", 0.8, false, standing.iter().map(String::as_str))
+            .with("opening", 0.5, true, [opening(&own[place]).as_str()])
+            .with("earlier", 0.5, true, starts(1..place))
+            .with("later", 0.5, true, starts(place + 1..own.len()))
     };
-    indices.map(candidate).collect()
+    alone.zip(standings(thread, indices, &speakers)).enumerate().map(among_others).collect()
+}
+
+fn for_candidate(thread: &Thread, index: usize, speakers: &[Speaker]) -> Features {
+    let (own, next) = (role(speakers.get(index)), role(speakers.get(index + 1)));
+    let (size, from_end) = ((text(thread, index).len() / 40 + 1).ilog2().min(6), thread.posts.len().max(1) - index);
+    let shape = format!("size{size} by{own} then{next} last{} first{}", from_end.min(5), index.min(5));
+    let reply = if index == 0 { ["", ""] } else { ends(text(thread, index), 600, 200) };
+    let features = Features::default().with("shape", 0.8, true, [shape.as_str()]).with("post", 1.0, true, reply);
+    features.with(next, 0.7, true, [prefix(text(thread, index + 1), 200)])
 }

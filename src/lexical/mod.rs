@@ -2,6 +2,7 @@
 
 pub(crate) mod features;
 pub(crate) mod fit;
+mod standing;
 
 use self::features::Features;
 use crate::model::matrix::Matrix;

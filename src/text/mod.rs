@@ -11,4 +11,5 @@ mod squeeze;
 pub(crate) mod tokenizer;
 pub(crate) mod words;
 
-pub(crate) const VERSION: u32 = 1;
+/// Version 2 adds to the n-grams of the status and the fix, and changes none of version 1's.
+pub(crate) const VERSION: u32 = 2;

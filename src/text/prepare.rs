@@ -117,16 +117,17 @@ pub(crate) fn speakers(thread: &Thread) -> Vec<Speaker> {
     speakers.collect()
 }
 
+pub(crate) fn reports_success(post: &str) -> bool {
+    let opening = prefix(post, 400).to_lowercase();
+    ["worked", "works", "solved", "fixed", "thank"].iter().any(|word| opening.contains(word))
+}
+
 /// The question, the first replies, the last ones, and from the middle those around a report of success.
 fn choose_posts(thread: &Thread, speakers: &[Speaker], most_replies: usize) -> Vec<usize> {
     let count = thread.posts.len().max(1);
     let mut replies: Vec<usize> = (1..count).collect();
     if replies.len() > most_replies {
-        let reports_success = |index: usize| {
-            let opening =
-                thread.posts.get(index).map(|post| prefix(&post.text, 400).to_lowercase()).unwrap_or_default();
-            ["worked", "works", "solved", "fixed", "thank"].iter().any(|word| opening.contains(word))
-        };
+        let reports_success = |index: usize| thread.posts.get(index).is_some_and(|post| reports_success(&post.text));
         replies.sort_by_cached_key(|&index| {
             let at_an_end = index <= most_replies / 5 || count - index <= most_replies.div_ceil(2);
             let success = [index, index + 1].into_iter().filter(|&index| reports_success(index));

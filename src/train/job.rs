@@ -10,7 +10,7 @@ use super::starter::starter_corpus;
 use crate::lexical::features::{self, Features};
 use crate::lexical::fit::{Sample, Settings, fit};
 use crate::model::Model;
-use crate::{Error, Result, Thread, label_set, terminal};
+use crate::{Error, Result, Thread, label_set, terminal, text};
 
 /// With this many threads of its own, a run needs no rehearsal.
 const ENOUGH_THREADS: usize = 1000;
@@ -88,7 +88,8 @@ fn fit_lexical(model: &mut Model, threads: &[Thread], recipe: &Recipe) {
     let candidates = |thread: &Thread| {
         let fix =
             thread.fix().filter(|_| (3..=40).contains(&thread.posts.len())).and_then(|fix| thread.post_index(fix));
-        let all = fix.map(|_| features::for_fix(thread, 0..thread.posts.len())).unwrap_or_default();
+        let posts = Vec::from_iter(0..thread.posts.len());
+        let all = fix.map(|_| features::for_fix(thread, &posts, text::VERSION)).unwrap_or_default();
         all.into_iter().enumerate().map(move |(index, features)| Sample {
             features,
             class: (Some(index) == fix).then_some(0),
@@ -111,10 +112,10 @@ fn fit_lexical(model: &mut Model, threads: &[Thread], recipe: &Recipe) {
     );
     refit(
         &mut lexical.status,
-        &|| by_label(&labels.status, Thread::status, features::for_status),
+        &|| by_label(&labels.status, Thread::status, |thread| features::for_status(thread, text::VERSION)),
         labels.status.len(),
-        most / 4,
-        0.06,
+        most / 2,
+        0.2,
     );
-    refit(&mut lexical.fix, &|| threads.par_iter().flat_map_iter(candidates).collect(), 1, most / 4, 0.04);
+    refit(&mut lexical.fix, &|| threads.par_iter().flat_map_iter(candidates).collect(), 1, most * 3 / 4, 0.15);
 }

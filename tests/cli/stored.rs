@@ -1,6 +1,7 @@
 //! Model folders and checkpoints: old ones open, and damaged or newer ones are named.
 //!
-//! `tests/fixtures/format-1` was written by the first release. Never make it anew: add a folder for a new format.
+//! `tests/fixtures/format-1` was written by the first release, and `text-2` by the first with that text preparation.
+//! Never make them anew: add a folder for a new format.
 
 use std::path::Path;
 
@@ -11,29 +12,50 @@ use crate::tiny::Bench;
 
 const FIXTURES: &str = "tests/fixtures/format-1";
 
-#[test]
-fn a_format_1_model_gives_the_answers_that_it_always_gave() {
-    let mut predict = command(&[
-        "predict",
-        &format!("{FIXTURES}/threads.jsonl"),
-        "--model",
-        &format!("{FIXTURES}/model"),
-        "--format",
-        "json",
-    ]);
+/// Compares the answers of `model` with those stored in `folder`.
+fn assert_gives_answers(model: &str, folder: &str) {
+    let mut predict = command(&["predict", &format!("{FIXTURES}/threads.jsonl"), "--model", model, "--format", "json"]);
     let found = finish(predict.env("THREADCAUSE_CPU", "baseline"), b"").ok().json();
     let expected: Vec<Value> =
-        serde_json::from_slice(&std::fs::read(format!("{FIXTURES}/answers.json")).unwrap()).unwrap();
+        serde_json::from_slice(&std::fs::read(format!("{folder}/answers.json")).unwrap()).unwrap();
     assert_eq!(found.as_array().unwrap().len(), expected.len());
     for (found, expected) in found.as_array().unwrap().iter().zip(&expected) {
+        let assert_near = |name: &str, score: &Value, expected: &Value| {
+            let gap = score.as_f64().unwrap() - expected.as_f64().unwrap();
+            assert!(gap.abs() < 1e-3, "{folder}, {}: {name} is off by {gap}", found["id"]);
+        };
         assert_eq!(found["fix"]["post"], expected["fix"]);
+        if !expected["fix_confidence"].is_null() {
+            assert_near("the fix", &found["fix"]["confidence"], &expected["fix_confidence"]);
+        }
         for task in ["cause", "status"] {
             for (label, score) in expected[task].as_object().unwrap() {
-                let gap = found[task]["scores"][label].as_f64().unwrap() - score.as_f64().unwrap();
-                assert!(gap.abs() < 1e-3, "{}: {label} is off by {gap}", found["id"]);
+                assert_near(label, &found[task]["scores"][label], score);
             }
         }
     }
+}
+
+#[test]
+fn a_stored_model_gives_the_answers_that_it_always_gave() {
+    for folder in [FIXTURES, "tests/fixtures/text-2"] {
+        assert_gives_answers(&format!("{folder}/model"), folder);
+    }
+}
+
+#[test]
+fn training_on_from_a_text_1_model_keeps_what_it_knew() {
+    let (bench, threads) = (Bench::new(&[], ""), format!("{FIXTURES}/threads.jsonl"));
+    let (init, out) = (format!("{FIXTURES}/model"), bench.path("out"));
+    let data = format!("{FIXTURES}/unfinished/checkpoint/dev.jsonl");
+    run(&["train", "--init", &init, "--data", &data, "--epochs", "0", "--out", &out]).fails(0, &["Saved the model"]);
+    let config: Value = serde_json::from_slice(&bench.read("out/config.json")).unwrap();
+    assert_eq!(config["text"]["version"], 2);
+    let [before, after] = [init, out].map(|model| {
+        let found = run(&["predict", &threads, "--model", &model, "--format", "json"]).ok().json();
+        Vec::from_iter(found.as_array().unwrap().iter().map(|found| found["status"]["label"].clone()))
+    });
+    assert_eq!(before, after);
 }
 
 #[test]

@@ -6,6 +6,7 @@ corpus=$(realpath "${1:?give the folder of the corpus}")
 cd "$(dirname "$0")/.."
 cargo build --locked --release
 work=target/builtin
+corrections=()
 
 stage() {
     local name=$1
@@ -13,10 +14,13 @@ stage() {
     [[ -e $work/$name/config.json ]] || target/release/threadcause train --resume --out "$work/$name" \
         --recipe "train/builtin-$name.toml" --dev "$corpus/dev.jsonl.gz" \
         --data "$corpus/train.jsonl.gz" "$corpus/unlabelled.jsonl.gz" train/starter \
-        --labels train/{extra,act,conversation}-labels.jsonl.gz "$@"
+        "$@" --labels "${corrections[@]}" train/{extra,act,conversation}-labels.jsonl.gz
 }
 
 # The first stage also measures how the model does on a site that it never saw.
 stage 1 --hold-out site=discuss.pytorch.org
 stage 2 --init "$work/1"
-cp "$work"/2/{config.json,model.safetensors,tokenizer.json} models/builtin/
+# Where two files label a thread, the first one counts.
+corrections=(train/second-labels.jsonl.gz)
+stage 3 --init "$work/2"
+cp "$work"/3/{config.json,model.safetensors,tokenizer.json} models/builtin/

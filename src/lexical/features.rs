@@ -131,7 +131,7 @@ pub(crate) fn for_status(thread: &Thread, version: u32) -> Features {
 pub(crate) fn for_fix(thread: &Thread, indices: &[usize], version: u32) -> Vec<Features> {
     let speakers = speakers(thread);
     let alone = indices.iter().map(|&index| for_candidate(thread, index, &speakers));
-    if version < 2 {
+    if version < 2 || indices.len() < 2 {
         return alone.collect();
     }
     let own: Vec<String> = indices.iter().map(|&index| own_words(thread, index)).collect();
@@ -149,7 +149,7 @@ pub(crate) fn for_fix(thread: &Thread, indices: &[usize], version: u32) -> Vec<F
             .with("earlier", 0.5, true, starts(1..place))
             .with("later", 0.5, true, starts(place + 1..own.len()))
     };
-    alone.zip(standings(thread, indices, &speakers)).enumerate().map(among_others).collect()
+    alone.zip(standings(thread, indices, &own, &speakers)).enumerate().map(among_others).collect()
 }
 
 fn for_candidate(thread: &Thread, index: usize, speakers: &[Speaker]) -> Features {

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::features::{hash, own_words, text, words};
+use super::features::{hash, text, words};
 use crate::Thread;
 use crate::text::lines::prefix;
 use crate::text::prepare::{Speaker, reports_success};
@@ -11,8 +11,8 @@ use crate::text::prepare::{Speaker, reports_success};
 /// Only so much of a post is compared with the others.
 const COMPARED_BYTES: usize = 2000;
 
-struct Post {
-    own_words: String,
+struct Post<'a> {
+    own_words: &'a str,
     terms: HashSet<u64>,
     quoted_terms: HashSet<u64>,
     reports_success: bool,
@@ -23,14 +23,14 @@ fn terms(text: &str) -> impl Iterator<Item = u64> {
     words(prefix(text, COMPARED_BYTES)).filter(|word| word.len() > 3).map(|word| hash(0, word))
 }
 
-impl Post {
-    fn new(thread: &Thread, index: usize, speakers: &[Speaker]) -> Self {
-        let (own_words, title) = (own_words(thread, index), if index == 0 { &thread.title } else { "" });
+impl<'a> Post<'a> {
+    fn new(thread: &Thread, index: usize, own_words: &'a str, speakers: &[Speaker]) -> Self {
+        let title = if index == 0 { &thread.title } else { "" };
         let quotes = prefix(text(thread, index), COMPARED_BYTES).lines().filter(|line| line.starts_with('>'));
         Self {
-            terms: terms(&own_words).chain(terms(title)).collect(),
+            terms: terms(own_words).chain(terms(title)).collect(),
             quoted_terms: quotes.flat_map(terms).collect(),
-            reports_success: index > 0 && reports_success(&own_words),
+            reports_success: index > 0 && reports_success(own_words),
             speaker: speakers.get(index).copied().unwrap_or(Speaker::Unknown),
             own_words,
         }
@@ -54,9 +54,10 @@ fn echoes(posts: &[Post], counts: impl Fn(&Post) -> bool) -> Vec<usize> {
     echoes
 }
 
-/// Words for each of the posts at `indices`, which start with the question. It gets none.
-pub(super) fn standings(thread: &Thread, indices: &[usize], speakers: &[Speaker]) -> Vec<Vec<String>> {
-    let posts: Vec<Post> = indices.iter().map(|&index| Post::new(thread, index, speakers)).collect();
+/// Words for each of the posts at `indices`, which start with the question. It gets none. `own` holds their own words.
+pub(super) fn standings(thread: &Thread, indices: &[usize], own: &[String], speakers: &[Speaker]) -> Vec<Vec<String>> {
+    let posts: Vec<Post> =
+        indices.iter().zip(own).map(|(&index, own)| Post::new(thread, index, own, speakers)).collect();
     let lengths: Vec<usize> = posts.iter().map(|post| post.own_words.len()).collect();
     let on_topic = |post: &Post| {
         let shared = post.terms.intersection(&posts[0].terms).count();
@@ -97,6 +98,7 @@ pub(super) fn standings(thread: &Thread, indices: &[usize], speakers: &[Speaker]
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::lexical::features::own_words;
     use crate::text::prepare::speakers;
 
     #[test]
@@ -105,7 +107,8 @@ mod tests {
             .with_post(Some("b"), "Same here.")
             .with_post(Some("c"), "Lower `num_workers`, or raise the shared memory.")
             .with_post(Some("asker"), "> raise the shared memory\n\nMore memory worked.");
-        let found = standings(&thread, &[0, 1, 2, 3], &speakers(&thread));
+        let own = [0, 1, 2, 3].map(|index| own_words(&thread, index));
+        let found = standings(&thread, &[0, 1, 2, 3], &own, &speakers(&thread));
         for word in ["length0", "quotedtrue", "thanked1", "thanksecho1", "codetruefalse"] {
             assert_eq!(Vec::from_iter((0..4).filter(|&place| found[place].contains(&word.into()))), [2], "{word}");
         }

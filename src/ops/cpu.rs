@@ -7,7 +7,7 @@ use crate::{Error, Result};
 const SETTING: &str = "THREADCAUSE_CPU";
 
 /// In rising order of speed.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
     /// No tuned operations: plain candle, as on a GPU.
     Portable,
@@ -45,7 +45,7 @@ pub(crate) fn checked_level() -> Result<Level> {
         }
         _ => Level::Amx,
     };
-    Ok(if allowed < detected() { allowed } else { detected() })
+    Ok(allowed.min(detected()))
 }
 
 fn detected() -> Level {

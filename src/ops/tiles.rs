@@ -9,7 +9,7 @@ use std::arch::x86_64::*;
 use super::panels::PANEL;
 
 /// A register holds this many rows, of as many words.
-pub(super) const SIDE: usize = 16;
+const SIDE: usize = 16;
 /// The left operand has room for a multiple of this many rows.
 pub(super) const SQUARE: usize = 2 * SIDE;
 /// Panels that stay in the second-level cache while the left rows pass by.

@@ -58,6 +58,7 @@ mod secrets;
 #[cfg(feature = "cli")]
 mod serve;
 mod similar;
+mod site_facts;
 mod soft_labels;
 mod spelling;
 mod terminal;
@@ -69,7 +70,10 @@ pub mod train;
 pub use classifier::Classifier;
 pub use device::Device;
 pub use error::{Error, Result};
-pub use prediction::{Evidence, EvidenceLine, Fix, Known, Prediction, ReportedError, Similar, Verdict};
+pub use prediction::{
+    Duplicate, Evidence, EvidenceLine, Fix, Known, Party, Prediction, ReportedError, Similar, TaskVerdict, Verdict,
+};
 pub use read::{Options as ReadOptions, hush_parquet_panics};
+pub use site_facts::State;
 pub use thread::{Labels, Post, Thread};
 pub use threads::{Threads, read_text, read_threads};

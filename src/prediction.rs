@@ -1,6 +1,10 @@
 //! What the model says about a thread. The field names are the JSON contract.
 
+use std::collections::BTreeMap;
+
 use serde::{Serialize, Serializer};
+
+use crate::State;
 
 pub(crate) const RESOLVED: &str = "resolved";
 pub(crate) const UNRESOLVED: &str = "unresolved";
@@ -27,6 +31,17 @@ pub struct Prediction {
     pub error: Option<ReportedError>,
     /// It never changes `cause`.
     pub known: Option<Known>,
+    /// Whether a GPU is involved.
+    pub gpu: Option<bool>,
+    /// Who should write next. `None` when the thread is resolved.
+    pub waiting_on: Option<Party>,
+    /// The site's own.
+    pub state: Option<State>,
+    pub created_at: Option<String>,
+    /// Empty unless there is an archive to look in.
+    pub duplicates: Vec<Duplicate>,
+    /// The further tasks that the model was trained on, by name.
+    pub tasks: BTreeMap<String, TaskVerdict>,
     /// Present only where an explanation was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
@@ -36,6 +51,48 @@ pub struct Prediction {
     /// Whether it is a log that shows no failure, so that the cause means nothing either.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_error: bool,
+}
+
+/// A side of a conversation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Party {
+    Asker,
+    /// Or whoever else helps on that site.
+    Maintainer,
+}
+
+impl Party {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Asker => "asker",
+            Self::Maintainer => "maintainer",
+        }
+    }
+}
+
+/// Another thread about the same problem, solved or not.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Duplicate {
+    pub id: String,
+    pub url: Option<String>,
+    pub title: String,
+    /// How alike the two questions are, up to 1.
+    pub score: f32,
+}
+
+/// The answer to a task of the user's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct TaskVerdict {
+    /// Those that apply, best first.
+    pub labels: Vec<String>,
+    /// Whether they are sure enough to take without checking.
+    pub confident: bool,
+    /// Every label with its probability, best first.
+    #[serde(serialize_with = "as_map")]
+    pub scores: Vec<(String, f32)>,
 }
 
 /// The error that ended the run, or that the question reports.

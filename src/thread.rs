@@ -49,6 +49,9 @@ pub struct Post {
     pub author: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub created_at: Option<String>,
+    /// Whether the site marks the author as a maintainer, a moderator or staff. It is no input to the model.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub maintainer: bool,
     /// Markdown or plain text.
     pub text: String,
 }
@@ -115,7 +118,7 @@ impl Thread {
     /// Appends a post. Whoever writes the first one is the asker.
     pub fn with_post(mut self, author: Option<&str>, text: impl Into<String>) -> Self {
         let number = self.posts.len().checked_sub(1).map_or(1, |last| self.post_number(last).saturating_add(1));
-        self.posts.push(Post { number, author: author.map(str::to_owned), created_at: None, text: text.into() });
+        self.posts.push(Post { number, author: author.map(str::to_owned), text: text.into(), ..Post::default() });
         self
     }
 

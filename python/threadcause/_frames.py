@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 # They would only repeat the user's own columns.
-OF_THE_THREAD = ("id", "site", "title", "url", "accepted_post")
+OF_THE_THREAD = ("id", "site", "title", "url", "accepted_post", "state", "created_at")
 
 
 def with_predictions(
@@ -28,7 +28,7 @@ def with_predictions(
 def typed(column: str, cells: list[str]) -> Any:
     if column.endswith("_confidence"):
         return pd.array([float(cell) if cell else None for cell in cells], dtype="Float64")
-    if column.endswith("_confident") or column in ("resolved", "no_error"):
+    if column.endswith("_confident") or column in ("resolved", "no_error", "gpu"):
         return pd.array([cell == "true" if cell else None for cell in cells], dtype="boolean")
     if column in ("posts", "fix_post", "error_line"):
         return pd.array([int(cell) if cell else None for cell in cells], dtype="Int64")

@@ -37,6 +37,19 @@ class Known(TypedDict):
     url: str | None
 
 
+class Duplicate(TypedDict):
+    id: str
+    url: str | None
+    title: str
+    score: float
+
+
+class TaskVerdict(TypedDict):
+    labels: list[str]
+    confident: bool
+    scores: dict[str, float]
+
+
 class Occasional(TypedDict, total=False):
     evidence: dict[str, list[dict[str, Any]]]
     log: bool
@@ -58,3 +71,9 @@ class Prediction(Occasional):
     warnings: list[str]
     error: ReportedError | None
     known: Known | None
+    gpu: bool | None
+    waiting_on: str | None
+    state: str | None
+    created_at: str | None
+    duplicates: list[Duplicate]
+    tasks: dict[str, TaskVerdict]

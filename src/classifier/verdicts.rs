@@ -51,13 +51,12 @@ impl Classifier {
             cause: verdict(&labels.cause, &calibration.cause, &network.cause, &lexical.cause),
             status,
             fix,
-            similar: Vec::new(),
+            state: thread.state(),
+            created_at: thread.created_at.clone(),
             warnings: thread.warnings.iter().cloned().chain(objection.map(String::from)).collect(),
-            error: None,
-            known: None,
-            evidence: None,
             log: kind != Kind::Written,
             no_error: kind == Kind::LogWithoutError,
+            ..Prediction::default()
         })
     }
 }

@@ -2,11 +2,12 @@
 
 use std::io;
 
-use crate::{Evidence, Prediction, ReportedError, Verdict, terminal};
+use crate::{Evidence, Party, Prediction, ReportedError, State, Verdict, terminal};
 
 const COLUMNS: &str = "id,site,title,url,posts,resolved,accepted_post,cause,cause_confidence,cause_confident,status,\
                        status_confidence,status_confident,fix_post,fix_confidence,fix_excerpt,similar,warnings,\
-                       cause_evidence,status_evidence,error,error_file,error_line,known,known_summary,known_fix,known_url,no_error";
+                       cause_evidence,status_evidence,error,error_file,error_line,known,known_summary,known_fix,known_url,\
+                       no_error,gpu,waiting_on,state,created_at,duplicates,tasks";
 
 pub(super) fn header() -> io::Result<Vec<u8>> {
     record(COLUMNS.split(',').map(String::from))
@@ -47,7 +48,21 @@ fn cells(prediction: &Prediction) -> impl Iterator<Item = String> {
     let known = prediction.known.clone().unwrap_or_default();
     let known = [known.id, known.summary, known.fix.join("\n"), known.url.unwrap_or_default()];
     let last = error.into_iter().chain(known).chain([prediction.no_error.to_string()]);
-    thread.into_iter().chain(verdicts.into_iter().flatten()).chain(rest).chain(last)
+    thread.into_iter().chain(verdicts.into_iter().flatten()).chain(rest).chain(last).chain(for_triage(prediction))
+}
+
+fn for_triage(prediction: &Prediction) -> [String; 6] {
+    let Prediction { gpu, waiting_on, state, created_at, duplicates, tasks, .. } = prediction;
+    let duplicates = duplicates.iter().map(|other| other.url.as_deref().unwrap_or(&other.id));
+    let tasks = tasks.iter().map(|(name, verdict)| format!("{name}: {}", verdict.labels.join(", ")));
+    [
+        gpu.map(|gpu| gpu.to_string()).unwrap_or_default(),
+        waiting_on.map(Party::name).unwrap_or_default().into(),
+        state.map(State::name).unwrap_or_default().into(),
+        created_at.clone().unwrap_or_default(),
+        Vec::from_iter(duplicates).join(" "),
+        Vec::from_iter(tasks).join("; "),
+    ]
 }
 
 fn record(cells: impl Iterator<Item = String>) -> io::Result<Vec<u8>> {

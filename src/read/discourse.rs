@@ -72,6 +72,7 @@ pub(super) fn is_conversation(post: &Value) -> bool {
 fn post(post: &Value) -> Option<Post> {
     let cooked = post["cooked"].as_str().filter(|cooked| !cooked.is_empty() || post["raw"].is_null());
     Some(Post {
+        maintainer: false,
         number: fields::number(&post["post_number"]).unwrap_or(0),
         author: fields::word(&post["username"]),
         created_at: dates::from_value(&post["created_at"]),

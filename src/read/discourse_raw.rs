@@ -29,6 +29,7 @@ pub(super) fn thread(text: &str) -> Thread {
         .collect();
     let starts = || headers.iter().map(|header| header.get_match().start());
     let posts = headers.iter().zip(starts().skip(1).chain([text.len()])).map(|(header, end)| Post {
+        maintainer: false,
         number: header[3].parse().unwrap_or(0),
         author: Some(header[1].trim().to_owned()).filter(|name| !name.is_empty()),
         created_at: dates::from_text(&header[2]),

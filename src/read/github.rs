@@ -105,6 +105,7 @@ fn reply(comment: &Value) -> Reply {
 
 fn post(value: &Value) -> Post {
     Post {
+        maintainer: false,
         number: 0,
         author: fields::person(author(value)),
         created_at: fields::first(value, &["created_at", "createdAt"]).and_then(|date| dates::from_text(&date)),

@@ -7,7 +7,7 @@ use crate::Thread;
 use crate::spelling::{self, Several};
 
 /// The distinct labels in a cell.
-pub(super) fn labels(cell: &Value) -> Vec<String> {
+pub(crate) fn labels(cell: &Value) -> Vec<String> {
     let mut labels = match cell {
         Value::Array(items) => in_list(items),
         Value::Object(object) => name_in(cell).map_or_else(|| best(scores(object)), |name| vec![name]),

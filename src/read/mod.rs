@@ -49,9 +49,11 @@ mod walk;
 use std::path::PathBuf;
 
 use self::gather::Scratch;
+pub(crate) use self::label_cell::labels as names_in;
 pub(crate) use self::log::printed;
 pub use self::parquet::hush_parquet_panics;
 use self::sink::Sink;
+pub(crate) use self::ticket_state::is_ticket_state;
 pub(crate) use self::walk::visible_entries;
 use crate::{Error, Thread};
 

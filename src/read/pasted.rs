@@ -82,6 +82,7 @@ fn named_headings(text: &str, pattern: &Regex, needed: usize) -> Option<Vec<Head
     let heading = |found: regex::Captures| Heading {
         span: found.get_match().range(),
         post: Post {
+            maintainer: false,
             number: found.name("number").and_then(|number| number.as_str().parse().ok()).unwrap_or(0),
             author: Some(found["name"].to_owned()),
             created_at: dates::from_text(&found["date"]),

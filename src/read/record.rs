@@ -63,6 +63,7 @@ fn post(mut value: Value, place: usize) -> Result<Post, String> {
         number: fields::number(&value["number"]).or_else(|| fields::number(&value["post_number"])).unwrap_or(0),
         author: ["author", "username", "user"].iter().find_map(|key| fields::person(&value[*key])),
         created_at: date(&value["created_at"]),
+        maintainer: fields::flag(&value["maintainer"]) == Some(true),
         text,
     })
 }

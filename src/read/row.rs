@@ -145,7 +145,7 @@ impl Cells<'_> {
             created_at: created_at.clone(),
             complete: self.take(Role::Complete, fields::flag),
             accepted_post: self.take(Role::AcceptedPost, fields::number),
-            posts: vec![Post { number: 0, author, created_at, text }],
+            posts: vec![Post { author, created_at, text, ..Post::default() }],
             ..Thread::default()
         };
         let is_grouped = is_grouped && id.is_some();

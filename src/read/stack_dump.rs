@@ -66,6 +66,7 @@ fn read_row(mut row: HashMap<String, String>, sink: &mut Sink) -> Flow {
         return Ok(());
     }
     let post = Post {
+        maintainer: false,
         number: 0,
         author: take("OwnerUserId").or_else(|| take("OwnerDisplayName")),
         created_at: take("CreationDate").and_then(|date| dates::from_text(&date)),

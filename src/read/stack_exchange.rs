@@ -56,6 +56,7 @@ fn reply(answer: &Value) -> Reply {
 fn post(value: &Value) -> Post {
     let from_markdown = || value["body_markdown"].as_str().map(|body| markdown::to_text(&html::unescape(body)));
     Post {
+        maintainer: false,
         number: 0,
         author: fields::first(&value["owner"], &["display_name", "user_id"]).map(|name| html::unescape(&name)),
         created_at: dates::from_value(&value["creation_date"]),

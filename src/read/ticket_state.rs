@@ -15,6 +15,11 @@ const STATE_OPENINGS: &str = "pending awaiting waitingfor waitingon closed";
 /// By this many rows one reading must lead before the rest of the table is not waited for.
 const LEAD: usize = 20;
 
+/// Takes a [`spelling::key`].
+pub(crate) fn is_ticket_state(key: &str) -> bool {
+    has_word(STATES, key) || STATE_OPENINGS.split(' ').any(|opening| key.starts_with(opening))
+}
+
 #[derive(Default)]
 pub(super) struct StatusColumn {
     states: usize,
@@ -29,10 +34,8 @@ impl StatusColumn {
             return;
         }
         let key = spelling::key(cell);
-        let is_state = has_word(STATES, &key)
-            || STATE_OPENINGS.split(' ').any(|opening| key.starts_with(opening))
-            // Freshdesk numbers its states from 2.
-            || key.parse::<u32>().is_ok_and(|code| code > 1);
+        // Freshdesk numbers its states from 2.
+        let is_state = is_ticket_state(&key) || key.parse::<u32>().is_ok_and(|code| code > 1);
         self.states += usize::from(is_state);
         self.is_from_help_desk.get_or_insert_with(|| columns.is_from_help_desk());
         self.unresolved += usize::from(key == "unresolved");

@@ -35,6 +35,9 @@ pub struct Prediction {
     pub gpu: Option<bool>,
     /// Who should write next. `None` when the thread is resolved.
     pub waiting_on: Option<Party>,
+    /// Whether the problem had seemed over, and a later post reports it again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub came_back: bool,
     /// The site's own.
     pub state: Option<State>,
     pub created_at: Option<String>,

@@ -42,7 +42,7 @@ def train(
         "dev": None if dev is None else as_input(dev, columns, strings_are_paths=True),
         "out": out,
         "labels": as_list(labels),
-        "hold_out": [site.removeprefix("site=") for site in as_list(hold_out)],
+        "hold_out": as_list(hold_out),
         "recipe": "\n".join(assignments(recipe)) or None,
         "device": device,
         "resume": resume,

@@ -52,6 +52,7 @@ class TaskVerdict(TypedDict):
 
 class Occasional(TypedDict, total=False):
     evidence: dict[str, list[dict[str, Any]]]
+    came_back: bool
     log: bool
     no_error: bool
 

@@ -8,6 +8,7 @@ use super::device::DeviceArgs;
 use super::input::InputArgs;
 use super::train_progress::Progress;
 use super::{Outcome, WrongCall, terminal};
+use crate::train::hold_out::Rule;
 use crate::train::{NewLabels, Recipe, Training};
 use crate::{Error, Thread};
 
@@ -36,8 +37,8 @@ pub(super) struct Args {
     /// What to do with labels that the starting model lacks [default: replace, but stop if they are only a few]
     #[arg(long, value_enum, value_name = "HOW")]
     new_labels: Option<NewLabels>,
-    /// Keep a whole site out of training, and score it
-    #[arg(long, value_name = "site=NAME", value_parser = site)]
+    /// Keep threads out of training, and score them: site=NAME, after=DATE, tag=NAME, or any COLUMN=VALUE
+    #[arg(long, value_name = "KEY=VALUE", value_parser = hold_out)]
     hold_out: Vec<String>,
     /// A TOML file of settings; flags override it
     #[arg(long, value_name = "FILE")]
@@ -60,9 +61,8 @@ pub(super) struct Args {
     input: InputArgs,
 }
 
-fn site(value: &str) -> Result<String, &'static str> {
-    let name = value.strip_prefix("site=").filter(|name| !name.is_empty());
-    name.map(String::from).ok_or("write it as site=NAME, such as site=discuss.pytorch.org")
+fn hold_out(rule: &str) -> Result<String, &'static str> {
+    rule.parse::<Rule>().map(|_| rule.into())
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {

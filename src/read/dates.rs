@@ -16,7 +16,7 @@ pub(super) fn from_value(value: &Value) -> Option<String> {
 }
 
 /// `None` for what is no date, and for one that reads two ways, as 01/02/2024 does.
-pub(super) fn from_text(text: &str) -> Option<String> {
+pub(crate) fn from_text(text: &str) -> Option<String> {
     static DATE_AND_TIME: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(
             r"(?ix-u)^ ([a-z0-9]+) ([-/.\ ]) ([a-z0-9]+) [-/.,\ ]+ ([0-9]{1,4})

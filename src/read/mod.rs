@@ -48,6 +48,7 @@ mod walk;
 
 use std::path::PathBuf;
 
+pub(crate) use self::dates::from_text as date;
 use self::gather::Scratch;
 pub(crate) use self::label_cell::labels as names_in;
 pub(crate) use self::log::printed;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::events::Listener;
+use super::hold_out::HeldOut;
 use crate::duplicates::{Fingerprint, last_copies};
 use crate::option_names::{DEV, HOLD_OUT, LABEL_COLUMN};
 use crate::{Error, Result, Thread, secrets};
@@ -26,20 +27,11 @@ impl Data {
     pub(super) fn split(
         threads: Vec<Thread>,
         dev: Option<Vec<Thread>>,
-        held_out_sites: &[String],
+        held: &HeldOut,
         listener: &Listener,
     ) -> Result<Self> {
         let threads = without_duplicates(threads, listener);
-        if let Some(site) = held_out_sites.iter().find(|&site| !threads.iter().any(|t| t.site.as_ref() == Some(site))) {
-            let sites = counts(threads.iter().filter_map(|thread| thread.site.as_deref()));
-            let known = if sites.is_empty() {
-                "no thread names its site".into()
-            } else {
-                format!("the sites are {}", listed(&sites))
-            };
-            return Err(Error::Training(format!("{HOLD_OUT}: no training thread is from {site}; {known}")));
-        }
-        let is_held_out = |thread: &Thread| thread.site.as_ref().is_some_and(|site| held_out_sites.contains(site));
+        let is_held_out = |thread: &Thread| held.has(thread);
         let (mut held_out, threads): (Vec<_>, Vec<_>) = threads.into_iter().partition(is_held_out);
         let (dev, mut train) = match dev {
             Some(dev) if dev.is_empty() => {
@@ -59,6 +51,9 @@ impl Data {
             let count = before - train.len();
             listener
                 .warn(format!("{count} training threads are also in the held-out data, and are left out of training"));
+        }
+        if train.is_empty() && !held_out.is_empty() {
+            return Err(Error::Training(format!("{HOLD_OUT} leaves no thread to train on; hold out fewer")));
         }
         if train.is_empty() {
             return Err(Error::Training(format!(

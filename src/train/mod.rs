@@ -9,6 +9,7 @@ mod checkpoint;
 mod data;
 mod events;
 mod examples;
+pub(crate) mod hold_out;
 mod hub;
 mod init;
 mod job;

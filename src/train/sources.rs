@@ -2,6 +2,7 @@
 
 use super::data::Data;
 use super::events::Listener;
+use super::hold_out::{HeldOut, Rule};
 use super::starter::starter_corpus;
 use crate::label_file::{self, Entry};
 use crate::model::config::LabelSets;
@@ -14,7 +15,7 @@ pub(super) struct Sources {
     /// None for a share of the data.
     pub dev: Option<Vec<Thread>>,
     pub entries: Vec<Entry>,
-    pub held_out_sites: Vec<String>,
+    pub hold_out: Vec<Rule>,
 }
 
 impl Sources {
@@ -22,7 +23,9 @@ impl Sources {
     pub(super) fn into_data(mut self, known: &LabelSets, listener: &Listener) -> Result<Data> {
         self.data.get_or_insert_with(starter_corpus);
         self.label(known, listener)?;
-        Data::split(self.data.unwrap_or_default(), self.dev, &self.held_out_sites, listener)
+        let held = HeldOut::by(&self.hold_out, &Vec::from_iter(self.data.iter().chain(&self.dev).flatten()), listener)?;
+        self.drop_further_fields();
+        Data::split(self.data.unwrap_or_default(), self.dev, &held, listener)
     }
 
     /// Whether what is given is what is `stored`. What is not given is taken to be the same.
@@ -31,25 +34,25 @@ impl Sources {
             self.data.get_or_insert_with(starter_corpus);
         }
         self.label(known, listener)?;
-        let mut sites = Vec::from_iter(stored.held_out.iter().filter_map(|thread| thread.site.clone()));
-        sites.sort_unstable();
-        sites.dedup();
-        self.held_out_sites.sort_unstable();
-        self.held_out_sites.dedup();
-        if !self.held_out_sites.is_empty() && self.held_out_sites != sites {
+        let held = HeldOut::of(&stored.held_out);
+        let all = match &self.data {
+            Some(data) => Vec::from_iter(data.iter().chain(self.dev.iter().flatten()).chain(&stored.held_out)),
+            None => Vec::from_iter(stored.train.iter().chain(&stored.dev).chain(&stored.held_out)),
+        };
+        if !self.hold_out.is_empty() && !HeldOut::by(&self.hold_out, &all, listener).is_ok_and(|given| given == held) {
             return Ok(false);
         }
-        let is_held_out = |thread: &Thread| thread.site.as_ref().is_some_and(|site| sites.contains(site));
+        self.drop_further_fields();
         let Some(threads) = self.data else {
-            return Ok(self.dev.is_none_or(|dev| dev.iter().filter(|thread| !is_held_out(thread)).eq(&stored.dev)));
+            return Ok(self.dev.is_none_or(|dev| dev.iter().filter(|thread| !held.has(thread)).eq(&stored.dev)));
         };
         let has_dev = self.dev.is_some();
-        let Ok(given) = Data::split(threads.clone(), self.dev, &sites, listener) else { return Ok(false) };
+        let Ok(given) = Data::split(threads.clone(), self.dev, &held, listener) else { return Ok(false) };
         if has_dev || given.train == stored.train {
             return Ok(given.train == stored.train && given.dev == stored.dev && given.held_out == stored.held_out);
         }
         // The run may have had a dev set of its own.
-        Ok(Data::split(threads, Some(stored.dev.clone()), &sites, listener)
+        Ok(Data::split(threads, Some(stored.dev.clone()), &held, listener)
             .is_ok_and(|given| given.train == stored.train))
     }
 
@@ -78,6 +81,11 @@ impl Sources {
         Ok(())
     }
 
+    /// A checkpoint has no need of them.
+    fn drop_further_fields(&mut self) {
+        self.sets().flatten().for_each(|thread| thread.extra.clear());
+    }
+
     fn sets(&mut self) -> impl Iterator<Item = &mut Vec<Thread>> {
         self.data.iter_mut().chain(&mut self.dev)
     }
@@ -90,7 +98,6 @@ fn keep_labelled(threads: &mut Vec<Thread>, listener: &Listener) {
             thread.labels.iter_mut().for_each(|labels| labels.fix = None);
             lost_fixes += 1;
         }
-        thread.extra.clear();
         thread.has_labels()
     });
     if threads.len() < read {

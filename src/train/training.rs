@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use super::checkpoint::{Checkpoint, Saved};
 use super::events::{Event, Listener};
+use super::hold_out::Rule;
 use super::job::Job;
 use super::recipe::Recipe;
 use super::run::run;
@@ -50,7 +51,7 @@ pub struct Training {
     pub dev: Option<Vec<Thread>>,
     /// Label files, joined to the threads by id or link.
     pub labels: Vec<PathBuf>,
-    /// Sites that are kept out of training, and scored at the end.
+    /// What is kept out of training and scored at the end: a site's name, `after=DATE`, `tag=NAME` or `COLUMN=VALUE`.
     pub hold_out: Vec<String>,
     /// `None` is the default recipe.
     pub recipe: Option<Recipe>,
@@ -98,8 +99,9 @@ impl Training {
         let callback = |event| on_event.borrow_mut()(event);
         let listener = Listener::new(&callback);
         self.recipe.iter().try_for_each(Recipe::check).map_err(Error::Training)?;
+        let hold_out = self.hold_out.iter().map(|rule| Rule::parse(rule)).collect::<Result<_>>()?;
         let entries = self.labels.iter().map(|path| label_file::read(path)).collect::<Result<Vec<_>>>()?.concat();
-        let sources = Sources { data: self.data, dev: self.dev, entries, held_out_sites: self.hold_out };
+        let sources = Sources { data: self.data, dev: self.dev, entries, hold_out };
         let (job, saved) = match folder.unfinished {
             Some((ref job, _)) if self.recipe.as_ref().is_some_and(|recipe| !job.has_recipe(recipe)) => {
                 return Err(folder.has_other_recipe(&job.recipe));

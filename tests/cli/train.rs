@@ -137,6 +137,32 @@ fn a_held_out_site_is_scored_and_not_trained_on() {
 }
 
 #[test]
+fn a_later_period_a_tag_or_any_column_can_be_held_out() {
+    let mut data = threads(60, 1);
+    for (index, thread) in data.iter_mut().enumerate() {
+        thread["created_at"] = json!(["2023-12-31T23:00:00Z", "2024-01-01", "2024-06-30", ""][index % 4]);
+        thread["tags"] = json!(if index < 7 { ["bug", "ROCm 6"] } else { ["bug", "docs"] });
+        thread["Product area"] = json!(if index < 50 { "Drivers, old" } else { "Tools" });
+    }
+    let bench = Bench::new(&data, "epochs = 0");
+    let train = |rules: &[&str]| {
+        let flags = rules.iter().flat_map(|rule| ["--hold-out", rule]).chain(["--overwrite"]);
+        bench.train("out", &Vec::from_iter(flags))
+    };
+    train(&["after=2023"]).fails(0, &[", 30 held out", "15 threads have no date"]);
+    train(&["after=2024-01"]).fails(0, &[", 15 held out"]);
+    train(&["after=2024-01-01"]).fails(0, &[", 15 held out"]);
+    train(&["tag=rocm 6"]).fails(0, &[", 7 held out"]);
+    train(&["product_area=Drivers, old"]).fails(0, &[", 50 held out"]);
+    train(&["tag=rocm 6", "Product area=tools"]).fails(0, &[", 17 held out"]);
+    train(&["tag=bug"]).fails(1, &["leaves no thread"]);
+    train(&["after=2024"]).fails(1, &["the last is of 2024-06-30"]);
+    train(&["tag=cuda"]).fails(1, &["bug 60", "docs 53"]);
+    train(&["team=a"]).fails(1, &["Product area 60"]);
+    train(&["after=01/02/2024"]).fails(2, &["2024-06-30"]);
+}
+
+#[test]
 fn training_on_with_a_few_corrections_keeps_every_label_and_task() {
     let bench = Bench::new(&[], "");
     let mut corrected = threads(4, 1);

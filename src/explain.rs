@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::classifier::Scores;
+use crate::similar::builtin;
 use crate::text::lines::{lines, without_middle};
 use crate::{Classifier, Evidence, EvidenceLine, Prediction, Result, Thread, log, secrets};
 
@@ -45,7 +46,8 @@ impl Classifier {
         let mut prediction = self.prediction(thread, scores.clone());
         prediction.evidence = Some(self.evidence(thread, &scores.posts, &prediction)?);
         crate::known::Finding::of(thread).add_to(&mut prediction);
-        self.add_look_alikes(thread, &scores.question, &mut prediction);
+        prediction.meaning = builtin::meaning(&scores.question, self);
+        prediction.similar = builtin::look_alikes(thread, &prediction);
         Ok(prediction)
     }
 

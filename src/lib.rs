@@ -20,6 +20,7 @@
 //! | --- | --- |
 //! | read files of any supported format | [`read_threads`], or [`ReadOptions`] to name a table's columns |
 //! | predict on all cores | [`Classifier::predict_all`], or [`Classifier::predict_stream`] for an input of any length |
+//! | find a thread's duplicates among your own | [`Archive`] |
 //! | learn your own labels | [`train::Training`] |
 //! | score a model | [`Classifier::evaluate`] |
 //!
@@ -74,6 +75,7 @@ pub use prediction::{
     Duplicate, Evidence, EvidenceLine, Fix, Known, Party, Prediction, ReportedError, Similar, TaskVerdict, Verdict,
 };
 pub use read::{Options as ReadOptions, hush_parquet_panics};
+pub use similar::Archive;
 pub use site_facts::State;
 pub use thread::{Labels, Post, Thread};
 pub use threads::{Threads, read_text, read_threads};

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::known::Finding;
 use crate::similar::builtin;
-use crate::{Classifier, Prediction, Result, Thread};
+use crate::{Archive, Classifier, Prediction, Result, Thread};
 
 impl Classifier {
     /// The prediction for one thread. It fails only if the device does.
@@ -16,7 +16,7 @@ impl Classifier {
 
     /// The predictions for several threads, in their order, using all cores or the GPU.
     pub fn predict_all(&self, threads: &[Thread]) -> Result<Vec<Prediction>> {
-        self.diagnose_with(threads, |thread, question, prediction| self.add_look_alikes(thread, question, prediction))
+        self.diagnose_with(threads, |thread, prediction| prediction.similar = builtin::look_alikes(thread, prediction))
     }
 
     /// Each thread with its prediction, in order, for an input of any length. Reading, the model and the caller's own
@@ -52,20 +52,10 @@ impl Classifier {
         batches.flat_map(|batch| batch.unwrap_or_else(|error| vec![Err(error)]))
     }
 
-    /// The predictions without their look-alikes.
-    pub(crate) fn diagnose_all(&self, threads: &[Thread]) -> Result<Vec<Prediction>> {
-        self.diagnose_with(threads, |_, _, _| ())
-    }
-
-    /// From the built-in index. `question` is the network's vector.
-    pub(crate) fn add_look_alikes(&self, thread: &Thread, question: &[f32], prediction: &mut Prediction) {
-        prediction.similar = builtin::look_alikes(thread, prediction, question, self.model().weights_hash());
-    }
-
     fn diagnose_with(
         &self,
         threads: &[Thread],
-        finish: impl Fn(&Thread, &[f32], &mut Prediction) + Sync,
+        finish: impl Fn(&Thread, &mut Prediction) + Sync,
     ) -> Result<Vec<Prediction>> {
         let mut findings = Vec::new();
         // Unlike `join`, this keeps a wait for the GPU on the caller's thread, where it holds up no core of the pool.
@@ -73,13 +63,45 @@ impl Classifier {
             scope.spawn(|_| findings = threads.par_iter().map(Finding::of).collect());
             self.score_all(threads)
         })?;
-        let predictions = threads.par_iter().zip(scores).zip(findings).map(|((thread, mut scores), finding)| {
-            let question = std::mem::take(&mut scores.question);
-            let mut prediction = self.prediction(thread, scores);
+        let predictions = threads.par_iter().zip(scores).zip(findings).map(|((thread, scores), finding)| {
+            let meaning = builtin::meaning(&scores.question, self);
+            let mut prediction = Prediction { meaning, ..self.prediction(thread, scores) };
             finding.add_to(&mut prediction);
-            finish(thread, &question, &mut prediction);
+            finish(thread, &mut prediction);
             prediction
         });
         Ok(predictions.collect())
+    }
+}
+
+/// The user's own threads to search. One archive may serve for both.
+#[derive(Default)]
+pub(crate) struct Archives {
+    /// In place of the built-in look-alikes.
+    pub(crate) similar_in: Option<Arc<Archive>>,
+    pub(crate) duplicates_in: Option<Arc<Archive>>,
+}
+
+impl Archives {
+    pub(crate) fn predict(
+        &self,
+        classifier: &Classifier,
+        threads: &[Thread],
+        explain: bool,
+    ) -> Result<Vec<Prediction>> {
+        let mut predictions = match (explain, &self.similar_in) {
+            (true, _) => threads.iter().map(|thread| classifier.explain(thread)).collect(),
+            (false, Some(_)) => classifier.diagnose_with(threads, |_, _| ()),
+            (false, None) => classifier.predict_all(threads),
+        }?;
+        for (thread, prediction) in threads.iter().zip(&mut predictions).filter(|(_, found)| !found.no_error) {
+            if let Some(archive) = &self.similar_in {
+                prediction.similar = archive.look_alikes(thread, classifier)?;
+            }
+            if let Some(archive) = &self.duplicates_in {
+                prediction.duplicates = archive.duplicates(thread, classifier)?;
+            }
+        }
+        Ok(predictions)
     }
 }

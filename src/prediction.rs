@@ -54,6 +54,9 @@ pub struct Prediction {
     /// Whether it is a log that shows no failure, so that the cause means nothing either.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_error: bool,
+    /// The question's vector, where the model is the built-in one.
+    #[serde(skip)]
+    pub(crate) meaning: Option<crate::similar::Meaning>,
 }
 
 /// A side of a conversation.
@@ -81,7 +84,7 @@ pub struct Duplicate {
     pub id: String,
     pub url: Option<String>,
     pub title: String,
-    /// How alike the two questions are, up to 1.
+    /// From 0 to 1: roughly the chance that the two are about the same problem.
     pub score: f32,
 }
 

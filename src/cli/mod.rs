@@ -1,5 +1,6 @@
 //! The command line: one file per command. Not part of the public API.
 
+mod archives;
 mod check_device;
 mod convert;
 mod destination;

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::archives::{ArchiveArgs, has_standard_input};
 use super::input::{Input, InputArgs};
 use super::model::ModelArgs;
-use super::{Outcome, WrongCall, terminal};
+use super::{Outcome, WrongCall};
 use crate::device::auto::Work;
 use crate::output::{Format, Printer};
-use crate::similar::Archive;
-use crate::{Classifier, Prediction, Result, Thread, fetch, read};
+use crate::{fetch, read};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -19,6 +19,7 @@ use crate::{Classifier, Prediction, Result, Thread, fetch, read};
   threadcause predict --text 'loss turns to nan with mixed precision'
   threadcause predict topic.json --explain
   threadcause predict error.log --similar-in forum.jsonl.gz
+  threadcause predict new-issue.json --duplicates-in issues.jsonl
   threadcause predict dump.jsonl.gz --format csv > causes.csv")]
 pub(super) struct Args {
     /// Files, folders or links; standard input with - or with none
@@ -33,9 +34,8 @@ pub(super) struct Args {
     /// Show the lines that drove the cause and the status (some tens of times slower)
     #[arg(long)]
     explain: bool,
-    /// List solved look-alikes from these files, folders or links, in place of the built-in ones
-    #[arg(long, value_name = "PATH", num_args = 1..)]
-    similar_in: Vec<PathBuf>,
+    #[command(flatten)]
+    archives: ArchiveArgs,
     #[command(flatten)]
     model: ModelArgs,
     #[command(flatten)]
@@ -43,15 +43,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
-    let has_standard_input = |paths: &[PathBuf]| paths.iter().any(|path| path.as_os_str() == "-");
-    if has_standard_input(&args.similar_in)
-        && (args.paths.is_empty() && args.text.is_none() || has_standard_input(&args.paths))
-    {
-        return Err(WrongCall(
-            "standard input cannot be both the threads and --similar-in; give a file for one".into(),
-        )
-        .into());
-    }
+    args.archives
+        .check_standard_input(args.paths.is_empty() && args.text.is_none() || has_standard_input(&args.paths))?;
     let input = match args.text.as_deref().map(str::trim) {
         Some("") => return Err(WrongCall("--text is empty; give it the problem or the error message".into()).into()),
         Some(link) if fetch::is_url(link.as_ref()) && !link.contains(char::is_whitespace) => {
@@ -63,13 +56,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let each = if args.explain { Work::EXPLANATION } else { Work::PREDICTION };
     let (classifier, threads) = args.model.load_for(input, each)?;
     let classifier = Arc::new(classifier);
-    let archive = (!args.similar_in.is_empty()).then(|| open_archive(&args)).transpose()?;
-    let archive_failed = archive.as_ref().is_some_and(|archive| !archive.failures().is_empty());
+    let (archives, outcome) = args.archives.open(&args.input)?;
     let mut printer = Printer::new(std::io::stdout().lock(), args.format)?;
     // A typed problem has no replies, so a person needs no word on its status.
     let hides_status = args.format == Format::Text && args.text.is_some();
     let mut batches = classifier.stream(threads, move |classifier, threads| {
-        Ok((predict(classifier, &threads, args.explain, archive.as_ref())?, threads))
+        Ok((archives.predict(classifier, &threads, args.explain)?, threads))
     });
     for batch in &mut batches {
         let (predictions, threads) = batch?;
@@ -81,33 +73,5 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     printer.finish()?;
     // Freeing the vocabulary word by word would take a tenth of a short run.
     std::mem::forget(classifier);
-    Ok(if archive_failed { Outcome::SomeInputFailed } else { batches.finish().outcome() })
-}
-
-fn open_archive(args: &Args) -> Result<Archive> {
-    let archive = Archive::open(&args.similar_in, &args.input.options(), &terminal::warn)?;
-    archive.failures().iter().for_each(terminal::error);
-    if archive.is_empty() && archive.failures().is_empty() {
-        terminal::warn("no thread given to --similar-in is solved, so no look-alikes will be listed");
-    }
-    Ok(archive)
-}
-
-fn predict(
-    classifier: &Classifier,
-    threads: &[Thread],
-    explain: bool,
-    archive: Option<&Archive>,
-) -> Result<Vec<Prediction>> {
-    let mut predictions = match (explain, archive) {
-        (true, _) => threads.iter().map(|thread| classifier.explain(thread)).collect(),
-        (false, Some(_)) => classifier.diagnose_all(threads),
-        (false, None) => classifier.predict_all(threads),
-    }?;
-    if let Some(archive) = archive {
-        for (thread, prediction) in threads.iter().zip(&mut predictions) {
-            prediction.similar = archive.look_alikes(thread, classifier)?;
-        }
-    }
-    Ok(predictions)
+    Ok(if outcome == Outcome::Done { batches.finish().outcome() } else { outcome })
 }

@@ -10,6 +10,7 @@ use anyhow::{Context, bail};
 use clap::value_parser;
 use tokio::sync::oneshot;
 
+use super::archives::{ArchiveArgs, has_standard_input};
 use super::destination::{Destination, Kind};
 use super::input::InputArgs;
 use super::model::ModelArgs;
@@ -23,6 +24,7 @@ use crate::serve::{Key, Limits, Predictor, Review, Server};
   threadcause serve
   curl --data-binary @topic.json http://127.0.0.1:8080/v1/threads
   THREADCAUSE_API_KEY=$(cat key.txt) threadcause serve --host 0.0.0.0 --port 9000
+  threadcause serve --duplicates-in issues.jsonl --similar-in issues.jsonl
   threadcause serve --review forum.jsonl --labels-out reviewed.jsonl")]
 pub(super) struct Args {
     /// The address to listen on; any but loopback needs an API key
@@ -40,6 +42,8 @@ pub(super) struct Args {
     /// Where the reviewed threads go, ready for `train --data`; a review goes on from what is in it
     #[arg(long, value_name = "FILE", requires = "review")]
     labels_out: Option<PathBuf>,
+    #[command(flatten)]
+    archives: ArchiveArgs,
     #[command(flatten)]
     model: ModelArgs,
     #[command(flatten)]
@@ -67,12 +71,14 @@ struct LimitArgs {
 
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let key = args.key()?;
+    args.archives.check_standard_input(has_standard_input(&args.review))?;
     args.labels_out.as_ref().map(|out| Destination::check(out, Kind::Decisions, &args.review)).transpose()?;
     let wanted = SocketAddr::new(args.host, args.port);
     let listener = TcpListener::bind(wanted)
         .with_context(|| format!("cannot listen on {wanted} (choose another --port or --host)"))?;
     let classifier = Arc::new(args.model.load()?);
     let (review, outcome) = args.review(&classifier)?;
+    let (archives, of_archives) = args.archives.open(&args.input)?;
     let limits = Limits {
         body_bytes: args.limits.max_body as usize,
         requests: args.limits.max_requests.into(),
@@ -80,12 +86,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         patience: Duration::from_secs(args.limits.timeout.into()),
     };
     let address = listener.local_addr()?;
-    let predictor = Predictor { classifier, name: args.model.name() };
+    let predictor = Predictor { classifier, archives, name: args.model.name() };
     let (server, stopped) = (Server::new(predictor, limits, key, review, terminal::error), catch_signals()?);
     // The server is of use even where nobody reads its output.
     drop(writeln!(std::io::stdout(), "Listening on http://{address}"));
     server.run(listener, stopped)?;
-    Ok(outcome)
+    Ok(if outcome == Outcome::Done { of_archives } else { outcome })
 }
 
 fn catch_signals() -> anyhow::Result<oneshot::Receiver<()>> {

@@ -57,11 +57,15 @@ impl Page {
         self.entry("  because", &lines.iter().map(shown).collect::<String>());
     }
 
+    fn other_thread(&mut self, heading: &str, score: f32, title: &str, address: &str) {
+        let (title, address) = (one_line(title), one_line(address));
+        let name = if title.is_empty() { address } else { format!("{title} ({address})") };
+        self.entry(heading, &format!("{score:.2} {name}"));
+    }
+
     fn look_alike(&mut self, heading: &str, other: &Similar) {
-        let title = other.title.as_deref().filter(|title| !title.trim().is_empty());
-        let address = one_line(other.url.as_deref().unwrap_or(&other.id));
-        let name = title.map_or(address.clone(), |title| format!("{} ({address})", one_line(title)));
-        self.entry(heading, &format!("{:.2} {name}", other.score));
+        let title = other.title.as_deref().unwrap_or_default();
+        self.other_thread(heading, other.score, title, other.url.as_deref().unwrap_or(&other.id));
         let about = Vec::from_iter(other.cause.iter().chain(&other.note).map(|text| one_line(text))).join(": ");
         if !about.is_empty() {
             self.entry("", &format!("     {about}"));
@@ -111,6 +115,10 @@ pub(crate) fn render(thread: &Thread, prediction: &Prediction) -> String {
     let steps = prediction.known.as_ref().map(|known| &known.fix).or(of_cause);
     page.entry("Try", &steps.into_iter().flatten().map(|step| format!("- {step}\n")).collect::<String>());
     page.entry("Docs", prediction.known.as_ref().and_then(|known| known.url.as_deref()).unwrap_or_default());
+    for (index, other) in prediction.duplicates.iter().enumerate() {
+        let heading = if index == 0 { "Duplicate" } else { "" };
+        page.other_thread(heading, other.score, &other.title, other.url.as_deref().unwrap_or(&other.id));
+    }
     for (index, other) in prediction.similar.iter().enumerate() {
         page.look_alike(if index == 0 { "Similar" } else { "" }, other);
     }

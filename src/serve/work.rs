@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::queue::Queue;
+use crate::predict::Archives;
 use crate::{Classifier, Prediction, Result, Thread};
 
 /// While the GPU runs one batch, the next is being prepared.
@@ -24,6 +25,7 @@ pub(super) struct Answer {
 
 pub(crate) struct Predictor {
     pub classifier: Arc<Classifier>,
+    pub archives: Archives,
     /// What `/info` calls the model.
     pub name: String,
 }
@@ -44,10 +46,7 @@ impl Predictor {
     fn answer(&self, ask: Ask, threads: &[Thread]) -> Result<Vec<Answer>> {
         match ask {
             Ask::Prediction { explain } => {
-                let predictions = match explain {
-                    true => threads.iter().map(|thread| self.classifier.explain(thread)).collect(),
-                    false => self.classifier.predict_all(threads),
-                }?;
+                let predictions = self.archives.predict(&self.classifier, threads, explain)?;
                 Ok(predictions.into_iter().map(|prediction| Answer { prediction, ..Answer::default() }).collect())
             }
             Ask::Scores { raw } => {

@@ -3,12 +3,12 @@
 
 use std::sync::LazyLock;
 
-use super::meaning::{self, Spread};
+use super::meaning::{self, Meaning, Spread};
 use super::rarity::Rarity;
 use super::shelf::{Shelf, take_section};
 use super::terms::terms_of_line;
 use super::{MOST_LISTED, Match, Vector, rounded};
-use crate::{Prediction, Similar, Thread};
+use crate::{Classifier, Prediction, Similar, Thread};
 
 /// A score's shares of three cosines: of the words, of the network's vectors, and of the words with the note's.
 const WORDS: f32 = 0.38;
@@ -48,15 +48,30 @@ pub(super) fn rarity() -> Rarity<'static> {
     BUILTIN.rarity
 }
 
-/// `question` is the vector that the weights with the hash `model` gave. The index knows only the built-in model's
-/// vectors and causes, so any other model gets no list.
-pub(crate) fn look_alikes(thread: &Thread, prediction: &Prediction, question: &[f32], model: &str) -> Vec<Similar> {
+/// The hash of the built-in model's weights.
+pub(super) fn model() -> &'static [u8] {
+    BUILTIN.model
+}
+
+pub(super) fn meaning_bytes() -> usize {
+    BUILTIN.spread.0.len() / 2
+}
+
+/// `question` is the vector that `classifier` gave. Only the built-in model's can be compared.
+pub(crate) fn meaning(question: &[f32], classifier: &Classifier) -> Option<Meaning> {
+    is_model(classifier).then(|| Meaning(BUILTIN.spread.pack(question).into()))
+}
+
+pub(super) fn is_model(classifier: &Classifier) -> bool {
+    classifier.model().weights_hash().as_bytes() == model()
+}
+
+/// The index knows only the built-in model's vectors and causes, so any other model gets no list.
+pub(crate) fn look_alikes(thread: &Thread, prediction: &Prediction) -> Vec<Similar> {
     let index = &*BUILTIN;
-    if model.as_bytes() != index.model || prediction.no_error {
-        return Vec::new();
-    }
+    let Some(meaning) = prediction.meaning.as_ref().filter(|_| !prediction.no_error) else { return Vec::new() };
     let sure_cause = prediction.cause.as_ref().filter(|cause| cause.confident).map(|cause| cause.label.as_str());
-    let ranked = index.ranked(&Vector::of(thread), &index.spread.pack(question), sure_cause);
+    let ranked = index.ranked(&Vector::of(thread), &meaning.0, sure_cause);
     let listed = index.shelf.others(thread, ranked).take(MOST_LISTED).enumerate();
     let listed = listed.take_while(|(rank, found)| *rank == 0 || found.score >= FURTHER);
     let describe = |(_, Match { place, score })| {

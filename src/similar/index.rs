@@ -62,6 +62,11 @@ impl Index {
 
     /// The `most` best of those whose cosine is at least `least`.
     pub(super) fn within(&self, query: &Vector, least: f32, most: usize) -> Vec<Match> {
+        self.among(query, least, most, |_| true)
+    }
+
+    /// The same among the places that are `wanted`.
+    pub(super) fn among(&self, query: &Vector, least: f32, most: usize, wanted: impl Fn(usize) -> bool) -> Vec<Match> {
         let mut sums = vec![0.0f32; self.vectors];
         for &(term, weight) in &query.0 {
             let [start, end] = [0, 1].map(|next| u32::from_le_bytes(self.starts[bucket(term) + next]) as usize);
@@ -71,7 +76,8 @@ impl Index {
                 }
             }
         }
-        let close = sums.into_iter().enumerate().filter(|(_, sum)| *sum >= least * FULL_WEIGHT as f32);
+        let close =
+            sums.into_iter().enumerate().filter(|&(place, sum)| sum >= least * FULL_WEIGHT as f32 && wanted(place));
         let score = |sum: f32| rounded(sum / FULL_WEIGHT as f32);
         let mut matches: Vec<Match> = close.map(|(place, sum)| Match { place, score: score(sum) }).collect();
         keep_first(&mut matches, most, |a, b| b.score.total_cmp(&a.score).then(a.place.cmp(&b.place)));

@@ -5,6 +5,10 @@ use super::Word;
 /// The distance between two of the 16 levels that loses least of a standard normal value.
 const STEP: f32 = 0.335;
 
+/// A packed vector of the built-in model.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Meaning(pub(super) Box<[u8]>);
+
 /// For each dimension, its mean and standard deviation over the indexed questions. Without their common part, the
 /// vectors of unrelated questions stand at right angles.
 #[derive(Clone, Copy)]

@@ -1,8 +1,10 @@
-//! Finds solved threads about the same problem.
+//! Finds threads about the same problem.
 //!
 //! A thread's `terms`, weighted by their `rarity`, make a sparse `vector`, and an `index` finds the closest vectors.
-//! A `shelf` is an index with a record for each thread. An `archive` holds the user's own threads, and ranks by words
-//! alone, whatever the model. The `builtin` one holds links and notes, and also ranks by the question's `meaning`.
+//! The `builtin` index is a `shelf` of links and notes, and also ranks by the question's `meaning`.
+//!
+//! Among the user's own threads, each has a `profile`, whose terms are weighted by how rare they are there, and a pair
+//! has a `likeness`. An `archive` keeps them in a `cache`, and finds its `meanings` only as they are needed.
 
 mod archive;
 pub(crate) mod builtin;
@@ -10,16 +12,20 @@ mod cache;
 mod identity;
 mod index;
 mod indexing;
+mod likeness;
 mod meaning;
+mod meanings;
+mod profile;
 mod rarity;
 mod shelf;
 mod stamp;
 mod terms;
 mod vector;
 
-pub(crate) use self::archive::Archive;
+pub use self::archive::Archive;
 pub(crate) use self::index::{Index, Match};
 pub(crate) use self::indexing::write_index;
+pub(crate) use self::meaning::Meaning;
 pub(crate) use self::vector::Vector;
 use crate::Thread;
 use crate::prediction::RESOLVED;
@@ -29,6 +35,9 @@ type Word = [u8; 4];
 
 /// The most look-alikes that a prediction lists.
 pub(crate) const MOST_LISTED: usize = 3;
+
+/// The least score of a look-alike among the user's own threads.
+pub(crate) const LEAST_LOOK_ALIKE: f32 = 0.4;
 
 /// Leaves the first `most` in `order`, without sorting the others.
 fn keep_first<T>(items: &mut Vec<T>, most: usize, order: impl Fn(&T, &T) -> std::cmp::Ordering) {

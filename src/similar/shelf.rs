@@ -7,12 +7,11 @@ use std::ops::Range;
 
 use super::Word;
 use super::identity::Identity;
-use super::index::MOST_VECTORS;
 use super::{Index, Match, Vector};
 use crate::Thread;
 
 /// The first section. The number goes up with any change to the layout or to `terms`.
-pub(super) const FORMAT: &[u8] = b"threadcause look-alikes, format 2";
+const FORMAT: &[u8] = b"threadcause look-alikes, format 2";
 
 pub(super) struct Shelf {
     pub(super) index: Index,
@@ -35,12 +34,6 @@ impl ShelfBuilder {
         self.entries.push([content, link, self.end as u32, (self.end >> 32) as u32].map(u32::to_le_bytes));
     }
 
-    /// Says so if there are more threads than an index holds.
-    pub(super) fn overflow(&self) -> Option<String> {
-        (self.vectors.len() > MOST_VECTORS)
-            .then(|| format!("only the archive's first {MOST_VECTORS} threads are searched; give a part of it"))
-    }
-
     pub(super) fn write(self, out: &mut dyn Write) -> io::Result<()> {
         let Index { starts, postings, .. } = Index::new(&self.vectors);
         let sections =
@@ -56,10 +49,6 @@ impl Shelf {
         let mut words = || Some(take_section(bytes)?.as_chunks().0);
         let (starts, postings, entries) = (words()?.into(), words()?.into(), words()?.as_chunks().0);
         Some(Self { index: Index { vectors: entries.len(), starts, postings }, entries })
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
     }
 
     /// The `matches` without `thread` itself and without repeats.

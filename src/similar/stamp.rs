@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_64_with_seed};
 
 use super::builtin;
 use crate::read;
 
 /// Goes up with any change to what the cache keeps of a thread.
-const RECORDS: u32 = 2;
+const RECORDS: u32 = 3;
 
 pub(super) struct Stamp {
     /// The same for as long as the same paths are given, so that a new cache replaces the old one.
@@ -26,12 +26,17 @@ impl Stamp {
         };
         let full_paths: Vec<PathBuf> = paths.iter().map(stored).collect::<Option<_>>()?;
         let mut state = Xxh3::new();
-        state.update(format!("{} {RECORDS} {options:?}", env!("CARGO_PKG_VERSION")).as_bytes());
-        state.update(builtin::rarity().0.as_flattened());
+        state.update(format!("{} {options:?}", maker()).as_bytes());
         let mut visited = HashSet::new();
         full_paths.iter().for_each(|path| add(path, &mut state, &mut visited));
         Some(Self { name: xxh3_64(format!("{full_paths:?}").as_bytes()), state: state.digest() })
     }
+}
+
+/// Changes with anything in the program that makes the same thread give another record.
+pub(super) fn maker() -> u64 {
+    let version = xxh3_64(format!("{} {RECORDS}", env!("CARGO_PKG_VERSION")).as_bytes());
+    xxh3_64_with_seed(builtin::rarity().0.as_flattened(), version)
 }
 
 /// What cannot be looked at adds its name alone; the reader reports it.

@@ -7,6 +7,7 @@ const TITLE_WEIGHT: f32 = 2.0;
 const REPLY_WEIGHT: f32 = 0.5;
 /// A pair's weight, as a share of a word's.
 const PAIR_WEIGHT: f32 = 0.45;
+const DETAIL_WEIGHT: f32 = 0.7;
 /// So many bytes are read from each end of the question.
 const END_BYTES: usize = 4_000;
 const LINE_BYTES: usize = 300;
@@ -19,6 +20,18 @@ pub(super) type Term = (u32, f32);
 
 /// Ascending by hash.
 pub(super) fn terms(thread: &Thread) -> Vec<Term> {
+    terms_by(thread, add)
+}
+
+/// The same with numbers and the parts of names, which tell apart the problems of one project.
+pub(super) fn detailed_terms(thread: &Thread) -> Vec<Term> {
+    terms_by(thread, |line, weight, found| {
+        add(line, weight, found);
+        found.extend(details(prefix(line, LINE_BYTES)).map(|detail| (mix(key(detail)), weight * DETAIL_WEIGHT)));
+    })
+}
+
+fn terms_by(thread: &Thread, add: impl Fn(&str, f32, &mut Vec<Term>)) -> Vec<Term> {
     let mut found = Vec::new();
     add(&thread.title, TITLE_WEIGHT, &mut found);
     let text = |index: usize| thread.posts.get(index).map_or("", |post| post.text.trim());
@@ -67,14 +80,32 @@ fn add(line: &str, weight: f32, found: &mut Vec<Term>) {
     let words = prefix(line, LINE_BYTES).split(|c: char| !c.is_alphanumeric());
     let mut previous = None;
     for word in words.filter(|word| word.starts_with(char::is_alphabetic)) {
-        let singular = word.strip_suffix(['s', 'S']).filter(|stem| stem.len() > 2 && !stem.ends_with(['s', 'S']));
-        let step = |hash: u64, byte: u8| (hash ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(0x100_0000_01b3);
-        let key = singular.unwrap_or(word).bytes().fold(0xcbf2_9ce4_8422_2325, step);
+        let key = key(word);
         found.push((mix(key), weight));
         if let Some(previous) = previous.replace(key) {
             found.push((mix(key ^ previous.rotate_left(21)), weight * PAIR_WEIGHT));
         }
     }
+}
+
+/// Versions and codes, such as `6.2.1` and `0x8007`, and each word in a name like `hipErrorNoBinary` or `gfx1100`.
+fn details(line: &str) -> impl Iterator<Item = &str> {
+    let tokens = line.split(|c: char| !c.is_alphanumeric() && c != '.').map(|token| token.trim_matches('.'));
+    let numbers = tokens.filter(|token| token.len() > 1 && token.starts_with(|c: char| c.is_ascii_digit()));
+    let names = line.split(|c: char| !c.is_alphanumeric()).filter(|name| name.is_ascii());
+    numbers.chain(names.flat_map(|name| {
+        let goes_on = |a: &u8, b: &u8| {
+            a.is_ascii_digit() == b.is_ascii_digit() && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
+        };
+        let parts = name.as_bytes().chunk_by(goes_on).filter(|part| (3..name.len()).contains(&part.len()));
+        parts.filter_map(|part| str::from_utf8(part).ok())
+    }))
+}
+
+fn key(word: &str) -> u64 {
+    let singular = word.strip_suffix(['s', 'S']).filter(|stem| stem.len() > 2 && !stem.ends_with(['s', 'S']));
+    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(0x100_0000_01b3);
+    singular.unwrap_or(word).bytes().fold(0xcbf2_9ce4_8422_2325, step)
 }
 
 fn mix(key: u64) -> u32 {

@@ -7,7 +7,7 @@ use crate::Thread;
 
 const MOST_TERMS: usize = 48;
 
-/// At most 400 bytes. It comes from the title and the question, and is the same whatever the model.
+/// Ascending by hash. It comes from the title and the question, and is the same whatever the model.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Vector(pub(super) Box<[Term]>);
 
@@ -18,14 +18,24 @@ impl Vector {
 
     pub(super) fn new(mut terms: Vec<Term>, rarity: Rarity) -> Self {
         terms.iter_mut().for_each(|(term, weight)| *weight *= rarity.of(*term));
+        Self::of_weightiest(terms, MOST_TERMS)
+    }
+
+    pub(super) fn of_weightiest(mut terms: Vec<Term>, most: usize) -> Self {
         terms.retain(|(_, weight)| *weight > 0.0);
-        keep_first(&mut terms, MOST_TERMS, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        keep_first(&mut terms, most, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
         let length = terms.iter().map(|(_, weight)| weight * weight).sum::<f32>().sqrt();
+        terms.sort_unstable_by_key(|(term, _)| *term);
         Self(terms.into_iter().map(|(term, weight)| (term, weight / length)).collect())
     }
 
     pub(super) fn cosine(&self, other: &Self) -> f32 {
-        let product = |(term, weight): &Term| Some(weight * self.0.iter().find(|own| own.0 == *term)?.1);
-        other.0.iter().filter_map(product).sum()
+        let (mut own, mut others, mut sum) = (0, 0, 0.0);
+        while let (Some(a), Some(b)) = (self.0.get(own), other.0.get(others)) {
+            sum += if a.0 == b.0 { a.1 * b.1 } else { 0.0 };
+            own += usize::from(a.0 <= b.0);
+            others += usize::from(b.0 <= a.0);
+        }
+        sum
     }
 }

@@ -23,6 +23,8 @@ function lookAlike({ id, url, cause, note, title, fix }) {
     fix && element("p", { className: "muted" }, fix.excerpt)];
 }
 
+const duplicate = (other) => [lookAlike(other)[0], element("span", { className: "muted" }, ` ${other.score.toFixed(2)}`)];
+
 // It is never surer than the status below it, unless the site's own mark says so.
 function headline({ status, accepted_post: accepted }) {
   const line = (text, kind, reason) => element("p", { id: "headline" }, element("span", { className: `badge ${kind}` }, text), reason);
@@ -54,6 +56,7 @@ function showResult(prediction) {
     !log && fix && section(["Fix: ", element("a", { href: `#post-${fix.post}` }, `post ${fix.post}`), ` (${percent(fix.confidence)})`],
       element("pre", {}, fix.excerpt)),
     things.length > 0 && section("First things to try", bullets(things)),
+    prediction.duplicates.length > 0 && section("Possible duplicates", bullets(prediction.duplicates.map(duplicate))),
     similar.length > 0 && section("Similar solved threads", bullets(similar.map(lookAlike))),
     warnings.length > 0 && section("Warnings", bullets(warnings))));
 }

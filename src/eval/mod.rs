@@ -28,6 +28,7 @@ pub use self::coverage::{Confident, Cut};
 pub use self::fix::FixReport;
 pub use self::overlap::Overlap;
 pub use self::report::{Baseline, Class, Report, Slice, TaskReport};
+pub(crate) use self::sample::Sample;
 pub(crate) use self::tally::Tally;
 pub use self::task_tally::Mistake;
 pub use crate::duplicates::Duplicates;

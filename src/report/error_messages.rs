@@ -1,10 +1,12 @@
 //! Finds the error messages in threads, and groups those that differ only in numbers, paths and addresses.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Serialize;
 
+use super::share::Share;
 use super::{Counts, Row, grouped};
 use crate::text::lines::{Kind, lines, prefix, shortened};
 use crate::{Thread, terminal};
@@ -14,6 +16,9 @@ const PER_THREAD: usize = 5;
 const LINE_BYTES: usize = 600;
 const MESSAGE_BYTES: usize = 160;
 const LISTED: usize = 100;
+/// How many whole lines of a thread can be searched for, and how much of each.
+const SEARCHED_LINES: usize = 24;
+const SEARCHED_BYTES: usize = 300;
 
 /// Where a message starts, most telling first. What precedes it is a log's prefix or the asker's own words.
 static STARTS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
@@ -32,8 +37,15 @@ static NO_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Applied in order. Digits inside a name, as in `float16`, stay.
-static MASKS: LazyLock<[(Regex, &str); 7]> = LazyLock::new(|| {
+/// Emoji, also by their names between colons, and the marks that terminals draw with.
+static PICTURES: LazyLock<Regex> = LazyLock::new(|| {
+    let source = r"[\p{So}\p{Emoji_Modifier}\p{Variation_Selector}\u{200d}]|(?:^|\s)(?::[a-z][a-z_]*:)+(?:\s|$)";
+    Regex::new(source).expect("a valid pattern")
+});
+
+/// Applied in order. Digits inside a name, as in `float16`, stay. The page applies them to what is searched for, so they
+/// must mean the same in JavaScript.
+pub(super) static MASKS: LazyLock<[(Regex, &str); 7]> = LazyLock::new(|| {
     [
         (r"[a-z]+://[\w./?=&%#:~+@-]*[\w/]", "<url>"),
         (
@@ -73,11 +85,23 @@ pub(super) fn in_thread(thread: &Thread) -> Vec<String> {
     if found.is_empty() { in_text(&thread.title).take(1).collect() } else { found }
 }
 
+/// The lines that state an error, masked like messages: the page does not show them, so it must not hold their paths.
+pub(super) fn whole_lines(thread: &Thread) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let stated = thread.posts.iter().flat_map(|post| error_lines(&post.text));
+    let masked = stated.map(|line| prefix(&without_details(line), SEARCHED_BYTES).to_owned());
+    masked.filter(|line| seen.insert(key(line))).take(SEARCHED_LINES).collect()
+}
+
 fn in_text(text: &str) -> impl Iterator<Item = String> {
+    error_lines(text).filter_map(masked)
+}
+
+fn error_lines(text: &str) -> impl Iterator<Item = &str> {
     // An error quoted late in a sentence leaves its line as prose.
     let states_error = |kind, text| kind == Kind::Error || kind == Kind::Prose && STARTS[0].is_match(text);
     let stated = lines(text).into_iter().filter(move |line| states_error(line.kind, line.text));
-    stated.filter_map(|line| masked(prefix(line.text, LINE_BYTES)))
+    stated.map(|line| prefix(line.text, LINE_BYTES))
 }
 
 /// `None` for a line that only announces an error, or is code that handles one.
@@ -85,6 +109,7 @@ fn masked(line: &str) -> Option<String> {
     if NO_MESSAGE.is_match(line) {
         return None;
     }
+    let line = &*PICTURES.replace_all(line, " ");
     let (rank, start) = STARTS.iter().enumerate().find_map(|(rank, start)| Some((rank, start.find(line)?)))?;
     let rest = first_sentence(&line[start.end()..]);
     let words = match rank {
@@ -92,11 +117,15 @@ fn masked(line: &str) -> Option<String> {
         _ if rest.starts_with(':') || !rest.chars().any(char::is_alphanumeric) => return None,
         _ => format!("{}: {rest}", start.as_str().trim_end_matches([' ', ':', ']'])),
     };
-    let mut message = terminal::plain(&words).split_whitespace().collect::<Vec<_>>().join(" ");
+    Some(shortened(without_stray_end(&without_details(&words)), MESSAGE_BYTES))
+}
+
+fn without_details(text: &str) -> String {
+    let mut message = terminal::plain(text).split_whitespace().collect::<Vec<_>>().join(" ");
     for (pattern, mask) in MASKS.iter() {
         message = pattern.replace_all(&message, *mask).into_owned();
     }
-    Some(shortened(without_stray_end(&message), MESSAGE_BYTES))
+    message
 }
 
 /// Later sentences give advice and details, which change from one release to the next.
@@ -133,6 +162,8 @@ pub(super) struct FrequentError {
     message: String,
     threads: usize,
     resolved: Option<usize>,
+    rate: Option<f64>,
+    rate_interval: Option<[f64; 2]>,
     causes: Counts,
 }
 
@@ -149,14 +180,29 @@ impl Errors {
         Self(grouped(sightings).into_iter().map(group).collect())
     }
 
-    pub(super) fn most_frequent(&self, rows: &[Row], knows_resolution: bool) -> Vec<FrequentError> {
-        let describe = |(message, members): &(String, Vec<usize>)| FrequentError {
-            message: message.clone(),
-            threads: members.len(),
-            resolved: knows_resolution.then(|| members.iter().filter(|&&index| rows[index].resolved).count()),
-            causes: members.iter().filter_map(|&index| rows[index].cause_label()).collect(),
+    /// Among the rows that `keeps` holds for. A message that one thread alone has is not frequent.
+    pub(super) fn most_frequent(
+        &self,
+        rows: &[Row],
+        keeps: impl Fn(&Row) -> bool,
+        knows_resolution: bool,
+    ) -> Vec<FrequentError> {
+        let kept =
+            self.0.iter().flat_map(|(message, members)| members.iter().map(move |&index| (message, &rows[index])));
+        let describe = |(message, members): (&String, Vec<&Row>)| {
+            let resolved = knows_resolution.then(|| members.iter().filter(|row| row.resolved).count());
+            let rate = resolved.map(|resolved| Share::counted(resolved, members.len()));
+            FrequentError {
+                message: message.clone(),
+                threads: members.len(),
+                resolved,
+                rate: rate.map(|rate| rate.value),
+                rate_interval: rate.map(|rate| rate.interval),
+                causes: members.iter().filter_map(|row| row.cause_label()).collect(),
+            }
         };
-        self.0.iter().take(LISTED).map(describe).collect()
+        let frequent = grouped(kept.filter(|(_, row)| keeps(row))).into_iter().filter(|(_, members)| members.len() > 1);
+        frequent.take(LISTED).map(describe).collect()
     }
 }
 
@@ -178,6 +224,7 @@ mod tests {
             ("HTTPError: -1 from https://example.org/a?b=1 in dense_12", "HTTPError: <n> from <url> in dense_<n>"),
             ("KeyError: shapes 0x400 and 0.123456789012345", "KeyError: shapes <n> and <n>"),
             ("F01 a.cc:9] Check failed: x[0] == ok (2 vs. 0) full", "Check failed: x[<n>] == ok (<n> vs. <n>) full"),
+            ("❌ Error: 🚫 no device :sob: found ⚠️", "Error: no device found"),
             ("[RunError] : 1 : bad graph", "RunError: <n> : bad graph"),
             ("line 4: 812 Segmentation fault (core dumped)", "Segmentation fault (core dumped)"),
         ] {
@@ -187,7 +234,8 @@ mod tests {
 
     #[test]
     fn announcements_and_handlers_are_no_messages() {
-        let wrappers = ["ValueError: in user code:", "c10::Error::Error(int) + 0x42"];
+        let wrappers =
+            ["ValueError: in user code:", "c10::Error::Error(int) + 0x42", "the same error: :cry:", "Error: 😭"];
         for line in ["It stops with this error:", "except KeyError: pass", "**Error:**", "print('Error: bad input')"]
             .iter()
             .chain(&wrappers)

@@ -1,37 +1,57 @@
 //! The report on a whole forum. Each thread becomes a small [`Row`], and the rows give every figure and the page.
 
+mod backlog;
+mod calibration;
 mod error_messages;
 mod figures;
 mod follow_ups;
 mod moment;
 mod page;
+mod reading;
 mod row;
+mod share;
+mod summary;
+mod ticket;
 mod time_to_fix;
 mod timeline;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Serialize, Serializer};
 
-pub(crate) use self::row::Row;
-use self::{error_messages::Errors, figures::Figures};
+use self::{calibration::Calibration, error_messages::Errors, figures::Figures};
+pub(crate) use self::{calibration::Labelled, reading::Reading, row::Row};
 use crate::model::config::LabelSets;
 
 pub(crate) struct Report {
     rows: Vec<Row>,
     errors: Errors,
     figures: Figures,
+    /// Why the sample that was given corrects nothing.
+    refusal: Option<String>,
 }
 
 impl Report {
-    pub(crate) fn new(rows: Vec<Row>, labels: &LabelSets) -> Self {
+    /// A `sample` corrects the shares for the model's errors.
+    pub(crate) fn new(rows: Vec<Row>, labels: &LabelSets, sample: Option<&[Labelled]>, mut reading: Reading) -> Self {
         let read = rows.len();
         let mut rows = without_repeats(rows);
+        find_markable(&mut rows);
         follow_ups::find_look_alikes(&mut rows);
+        reading.add_warnings_of(&rows);
         let errors = Errors::new(&rows);
-        let figures = Figures::new(&rows, read - rows.len(), &errors, labels);
-        Self { rows, errors, figures }
+        let calibration = sample.map(|sample| Calibration::new(&rows, sample, labels)).transpose();
+        let usable = calibration.as_ref().ok().and_then(Option::as_ref);
+        let mut figures = Figures::new(&rows, read - rows.len(), &errors, labels, usable, reading);
+        let refusal = calibration.err().map(|why| format!("The labelled sample corrects no share, as {why}."));
+        figures.notes.extend(refusal.clone());
+        Self { rows, errors, figures, refusal }
+    }
+
+    /// It is also among the notes.
+    pub(crate) fn refusal_of_sample(&self) -> Option<&String> {
+        self.refusal.as_ref()
     }
 
     pub(crate) fn threads(&self) -> usize {
@@ -60,6 +80,13 @@ fn without_repeats(rows: Vec<Row>) -> Vec<Row> {
         }
     }
     kept
+}
+
+/// A site that says what is closed, and marks no answer, is a tracker.
+fn find_markable(rows: &mut [Row]) {
+    let marking = rows.iter().filter(|row| row.accepted_post.is_some()).map(|row| row.site.clone());
+    let marking: HashSet<_> = marking.collect();
+    rows.iter_mut().for_each(|row| row.is_markable &= row.ticket.state.is_none() || marking.contains(&row.site));
 }
 
 /// How many threads bear each label, commonest first. In JSON it is an object.

@@ -23,6 +23,15 @@ impl Moment {
         YEARS.contains(&at.year()).then_some(Self { at, has_time: text.contains(':') })
     }
 
+    pub(super) fn day(self) -> String {
+        self.at.date().to_string()
+    }
+
+    /// The midnights between the two.
+    pub(super) fn days_until(self, later: Self) -> Option<u32> {
+        Some((Self { has_time: false, ..self }.until(later)?.hours / 24.0) as u32)
+    }
+
     /// In whole days where either lacks its time. `None` if `later` is earlier.
     pub(super) fn until(self, later: Self) -> Option<Wait> {
         let in_days = !(self.has_time && later.has_time);

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::Row;
 use super::moment::Wait;
+use super::share::Share;
 
 const DAY: f64 = 24.0;
 /// In hours.
@@ -23,6 +24,8 @@ pub(super) struct TimeToFix {
 struct Bin {
     from_hours: f64,
     threads: usize,
+    /// Of the share that this bin and those before it hold.
+    so_far_interval: [f64; 2],
 }
 
 impl TimeToFix {
@@ -43,8 +46,11 @@ impl TimeToFix {
         let starts = Vec::from_iter(BIN_STARTS.into_iter().filter(|&start| !is_coarse || start % DAY == 0.0));
         let under = |hours: f64| waits.partition_point(|wait| wait.hours < hours);
         let ends = starts[1..].iter().chain([&f64::INFINITY]);
-        let bins =
-            starts.iter().zip(ends).map(|(&from, &to)| Bin { from_hours: from, threads: under(to) - under(from) });
+        let bins = starts.iter().zip(ends).map(|(&from, &to)| Bin {
+            from_hours: from,
+            threads: under(to) - under(from),
+            so_far_interval: Share::counted(under(to), waits.len()).interval,
+        });
         Some(Self {
             threads: waits.len(),
             threads_in_whole_days: waits.iter().filter(|wait| wait.in_days).count(),

@@ -1,9 +1,12 @@
 //! Causes over time.
 
+use std::collections::BTreeMap;
+
 use jiff::civil::{Date, date};
 use jiff::{Span, ToSpan};
 use serde::Serialize;
 
+use super::share::Share;
 use super::{Counts, Row};
 
 /// The finest unit that gives no more periods than this is used.
@@ -25,6 +28,8 @@ struct Period {
     start: String,
     threads: usize,
     causes: Counts,
+    /// Of each cause's share of the period.
+    share_intervals: BTreeMap<String, [f64; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -38,16 +43,19 @@ enum Unit {
 }
 
 impl Timeline {
-    pub(super) fn new(rows: &[Row]) -> Option<Self> {
-        let mut dated: Vec<(Date, &Row)> = rows.iter().filter_map(|row| Some((row.asked?.at.date(), row))).collect();
+    pub(super) fn new(rows: &[&Row]) -> Option<Self> {
+        let mut dated: Vec<(Date, &Row)> = rows.iter().filter_map(|&row| Some((row.asked?.at.date(), row))).collect();
         dated.sort_by_key(|&(day, _)| day);
         let (first, last) = (dated.first()?.0, dated.last()?.0);
         let unit = Unit::to_cover(first, last);
         let before = |day| dated.partition_point(|&(asked, _)| asked < day);
         let period = |start: Date| {
             let members = &dated[before(start)..before(start.saturating_add(unit.span()))];
-            let causes = members.iter().filter_map(|(_, row)| row.cause_label()).collect();
-            Period { start: start.to_string(), threads: members.len(), causes }
+            let causes: Counts = members.iter().filter_map(|(_, row)| row.cause_label()).collect();
+            let interval =
+                |(cause, threads): &(String, usize)| (cause.clone(), Share::counted(*threads, members.len()).interval);
+            let share_intervals = causes.0.iter().map(interval).collect();
+            Period { start: start.to_string(), threads: members.len(), causes, share_intervals }
         };
         let periods = unit.starts(first, last).map(period).collect();
         Some(Self { threads: dated.len(), first: first.to_string(), last: last.to_string(), unit, periods })

@@ -97,7 +97,7 @@ def test_search_filter_and_save(page: Page, binary: Path, tmp_path: Path) -> Non
     assert len(saved) == 34 and confidences == sorted(confidences)
     unsure = sum(row[f"{task}_confident"] == "false" for row in saved[:25] for task in ("cause", "status"))
     expect(page.locator("#table .unsure")).to_have_count(unsure)
-    assert [url for url in requests if not url.startswith("blob:")] == [page.url]
+    assert [url for url in requests if not url.startswith("blob:")] == [page.url.partition("#")[0]]
 
 
 def test_thread_text_stays_text(page: Page, binary: Path, tmp_path: Path) -> None:
@@ -105,7 +105,7 @@ def test_thread_text_stays_text(page: Page, binary: Path, tmp_path: Path) -> Non
     expect(page.locator("h1")).to_have_text(MARKUP)
     expect(page.locator("#table .title")).to_have_text([MARKUP, FORMULA])
     expect(page.locator("#table pre").first).to_have_text(MARKUP)
-    expect(page.locator("#errors code")).to_contain_text("<img src=x")
+    expect(page.locator("#table code")).to_contain_text("<img src=x")
     expect(page.locator("img, b")).to_have_count(0)
     assert page.title() == MARKUP
     assert page.locator("a").evaluate_all("links => links.map(link => link.href)") == ["https://forum.example/t/33"]
@@ -124,6 +124,6 @@ def test_own_labels_without_status_or_dates(page: Page, binary: Path, tmp_path: 
     figures = open_report(page, binary, tmp_path, threads, "--model", model)
 
     expect(page.locator("h2")).to_have_text(["Causes", "Most frequent error messages", "Threads"])
-    expect(page.locator("#causes .label button")).to_have_text([cause["label"] for cause in figures["causes"]])
+    expect(page.locator("#causes td.label button")).to_have_text([cause["label"] for cause in figures["causes"]])
     expect(page.get_by_label("Status")).to_be_hidden()
     assert {(row["status"], row["resolved"], row["date"]) for row in saved_csv(page)} == {("", "", "")}

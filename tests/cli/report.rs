@@ -60,19 +60,19 @@ fn forum() -> Vec<Value> {
     threads
 }
 
-fn lines(threads: &[Value]) -> Vec<u8> {
+pub fn lines(threads: &[Value]) -> Vec<u8> {
     threads.iter().flat_map(|thread| format!("{thread}\n").into_bytes()).collect()
 }
 
-fn figures(threads: &[Value], more: &[&str]) -> Value {
+pub fn figures(threads: &[Value], more: &[&str]) -> Value {
     finish(command(&["report", "-", "--format", "json"]).args(more), &lines(threads)).ok().json()
 }
 
-fn each(list: &Value, field: &str) -> Vec<Value> {
+pub fn each(list: &Value, field: &str) -> Vec<Value> {
     list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
 }
 
-fn text(path: &Path) -> &str {
+pub fn text(path: &Path) -> &str {
     path.to_str().unwrap()
 }
 
@@ -106,11 +106,9 @@ fn dates_errors_and_follow_ups() {
     assert_eq!(report["time_to_fix"]["threads"], 2);
     assert_eq!(report["time_to_fix"]["median_hours"], 16.0);
 
-    let messages = [
-        "RuntimeError: mat1 and mat2 shapes cannot be multiplied (<n> and <n>)",
-        "FileNotFoundError: no such file: '<path>'",
-    ];
-    assert_eq!(each(&report["errors"], "message"), messages);
+    // The missing file is one thread's error alone.
+    assert_eq!(report["threads_with_errors"], 3);
+    assert_eq!(each(&report["errors"], "message"), ["RuntimeError: mat1 and mat2 shapes cannot be multiplied (<n> and <n>)"]);
     assert_eq!(report["errors"][0]["causes"], json!({"shape_mismatch": 2}));
 
     assert_eq!(each(&report["solved_unmarked"], "id"), ["3"]);
@@ -158,13 +156,18 @@ fn the_page_holds_the_same_figures_and_a_bad_input_loses_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let [dump, page, numbers] = ["forum.jsonl", "new/report.html", "report.json"].map(|name| folder.path().join(name));
     std::fs::write(&dump, lines(&forum())).unwrap();
-    let ran = run(&["report", "missing.json", text(&dump), "--out", text(&page), "--format", "json"]);
-    let printed = ran.fails(1, &["missing.json", "5 threads"]).json();
+    let missing = folder.path().join("missing.json");
+    let ran = run(&["report", text(&missing), text(&dump), "--out", text(&page), "--format", "json"]);
+    let mut printed = ran.fails(1, &["missing.json", "5 threads"]).json();
 
     let page = std::fs::read_to_string(page).unwrap();
     let embedded = page.split_once("id=\"figures\">").unwrap().1.split_once("</script>").unwrap().0;
     assert_eq!(serde_json::from_str::<Value>(embedded).unwrap(), printed);
     assert!(!page.contains(text(folder.path())), "the page names a folder of its maker");
+
+    let errors = printed["reading"]["errors"].take();
+    assert!(errors["count"] == 1 && errors["messages"][0].as_str().unwrap().starts_with("missing.json: "), "{errors}");
+    printed["reading"]["errors"] = json!({"count": 0, "messages": []});
 
     assert_eq!(run(&["report", text(&dump), "--out", text(&numbers)]).ok().stdout, "");
     assert_eq!(serde_json::from_slice::<Value>(&std::fs::read(numbers).unwrap()).unwrap(), printed);

@@ -5,6 +5,7 @@ const guessColumns = (task) => ({
   [`${task}_confidence`]: (thread) => thread[task]?.confidence,
   [`${task}_confident`]: (thread) => thread[task]?.confident,
 });
+const TASKS = [...new Set(threads.flatMap((thread) => Object.keys(thread.tasks ?? {})))];
 const lookAlike = (thread) => thread.alike && threads[thread.alike.place];
 
 const CSV_COLUMNS = {
@@ -24,6 +25,14 @@ const CSV_COLUMNS = {
   errors: (thread) => thread.errors.map((place) => messages[place]).join('\n'),
   look_alike: (thread) => lookAlike(thread)?.url ?? lookAlike(thread)?.id,
   look_alike_score: (thread) => thread.alike?.score,
+  gpu: (thread) => thread.gpu,
+  state: (thread) => thread.state,
+  closed: (thread) => thread.closed,
+  waiting_on: (thread) => thread.waiting,
+  days_waiting: (thread) => (thread.state === 'open' && thread.waiting ? thread.backlog.days : null),
+  backlog: (thread) => Object.keys(QUEUES).filter((queue) => VIEWS[queue].keeps(thread)).join(', '),
+  tags: (thread) => thread.tags?.join(', '),
+  ...Object.fromEntries(TASKS.map((task) => [`task_${task}`, (thread) => thread.tasks?.[task]?.join(', ')])),
 };
 
 /** A spreadsheet would run a cell that starts like a formula. */

@@ -2,19 +2,44 @@
 
 const byId = (id) => document.getElementById(id);
 const embedded = (id) => JSON.parse(byId(id).textContent);
-const figures = embedded('figures');
+const whole = embedded('figures');
 const messages = embedded('messages');
 const threads = embedded('rows').map((row) => {
-  const [[id, site, title, url], [asked, posts], labels, [resolved, unanswered], [accepted, fix, hours], errors, alike,
-    [note, elsewhere]] = row;
+  const [[id, site, title, url], [asked, posts], labels, [resolved, unanswered], [accepted, fix, hours], [errors, lines], alike,
+    [note, elsewhere], sparse] = row;
   const [cause, status] = labels.map((label) => label && { label: label[0], confidence: label[1], confident: label[2] });
   return {
-    id, site, title, url, asked, posts, cause, status, resolved, unanswered, accepted, hours, errors, note, elsewhere,
+    id, site, title, url, asked, posts, cause, status, resolved, unanswered, accepted, hours, errors, lines, note, elsewhere,
     fix: fix && { post: fix[0], excerpt: fix[1] },
     alike: alike && { place: alike[0], score: alike[1] },
+    ...sparse,
   };
 });
-const causes = figures.causes ?? [];
+
+/** Every filter and order stands in the address, so that it survives a reload and can be sent on. */
+let settings = new URLSearchParams(location.hash.slice(1));
+const setting = (name) => settings.get(name) ?? '';
+
+function remember(changes) {
+  for (const [name, value] of Object.entries(changes)) {
+    if (value || value === 0) settings.set(name, value);
+    else settings.delete(name);
+  }
+  history.replaceState(null, '', `#${settings}`);
+}
+
+const SCOPES = { '': 'Threads', with: 'Threads with a GPU', without: 'Threads without a GPU' };
+const scopeName = () => ['with', 'without'].find((name) => name === setting('gpu') && whole.gpu?.[name]) ?? '';
+/** The figures, their causes and the threads that the GPU filter leaves. Every section is drawn from these. */
+let figures, causes, scope, isInScope;
+
+function settleScope() {
+  const name = scopeName();
+  figures = { ...whole, ...whole.gpu?.[name] };
+  causes = figures.causes ?? [];
+  isInScope = (thread) => !name || thread.gpu === (name === 'with');
+  scope = threads.filter(isInScope);
+}
 
 /** `h('td.number', {title: 'a tip'}, 'text', element)`. Children that are null or false are left out. */
 function h(selector, properties, ...children) {
@@ -28,7 +53,7 @@ function h(selector, properties, ...children) {
 const number = (value) => value.toLocaleString('en-US');
 const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? '' : 's'}`;
 const percent = (share) => (share > 0 && share < 0.005 ? '<1%' : `${Math.round(100 * share)}%`);
-const interval = ([low, high]) => `${Math.round(100 * low)}–${Math.round(100 * high)}%`;
+const interval = ([low, high]) => `${[low, high].map((end) => Number((100 * end).toFixed(high < 0.02 ? 1 : 0))).join('–')}%`;
 const extent = (share) => `${(100 * share).toFixed(2)}%`;
 
 const UNITS = [['year', 8760], ['day', 24], ['hour', 1], ['minute', 1 / 60]];
@@ -41,19 +66,25 @@ function duration(hours) {
 
 /** The commonest causes have the strong colours, and the rest paler ones. */
 const COLOURS = 8;
-const colours = new Map(causes.map((cause, rank) =>
+const colours = new Map((whole.causes ?? []).map((cause, rank) =>
   [cause.label, rank < COLOURS ? `var(--series-${rank})` : `oklch(${rank % 2 ? 0.58 : 0.72} 0.075 ${(rank * 137.5) % 360})`]));
 const colour = (label) => colours.get(label) ?? 'var(--other)';
 const dot = (label) => h('span.dot', { style: `background:${colour(label)}` });
 const muted = (...children) => h('span.muted', {}, ...children);
+/** `uncorrected` is the share before a labelled sample corrected it. */
+const withInterval = (share, bounds, uncorrected) =>
+  h('span', { title: uncorrected == null ? '' : `Corrected from ${percent(uncorrected)}` },
+    percent(share), h('span.muted.bounds', {}, interval(bounds)));
 const unsure = (guess) => !guess.confident && h('span.unsure', { title: 'Check this label before relying on it' }, 'unsure');
 const action = (onclick, title, ...children) => h('button.plain', { onclick, title }, ...children);
 const link = ({ url, title }) => (url ? h('a', { href: url, rel: 'noreferrer', target: '_blank' }, title) : title);
 /** What a look-alike was about. */
 const about = (cause, note) => (cause || note ? ` — ${[cause, note].filter(Boolean).join(': ')}` : null);
 
+const PLACEHOLDER = /<(n|path|address|url)>/g;
+
 function errorMessage(text) {
-  const parts = text.split(/<(n|path|address|url)>/);
+  const parts = text.split(PLACEHOLDER);
   return h('code', {}, parts.map((part, place) => (place % 2 ? h('var', {}, part) : part)));
 }
 
@@ -61,20 +92,19 @@ function card(id, title, remark, ...content) {
   return h('section.card', { id }, h('h2', {}, title), h('p.muted', {}, remark), ...content);
 }
 
-/** A column has a `head`, a `cell` function, perhaps a `kind` (its class), and may be false. */
-function table(columns, items, onclick) {
-  const shown = columns.filter(Boolean);
-  const cell = (tag, column, content) => h(column.kind ? `${tag}.${column.kind}` : tag, {}, content);
-  const row = (item) => h(onclick ? 'tr.pick' : 'tr', { onclick: onclick && (() => onclick(item)) },
-    shown.map((column) => cell('td', column, column.cell(item))));
-  const head = h('tr', {}, shown.map((column) => cell('th', column, column.head)));
-  return h('div.scrolls', {}, h('table', {}, h('thead', {}, head), h('tbody', {}, items.map(row))));
+/** The first of `items`, with a button that lists them all in the table of threads, by these `filters`. */
+function shortList(first, items, describe, filters) {
+  return [h('ul', {}, items.slice(0, first).map((item) => h('li', {}, describe(item)))),
+    items.length > 0 && h('button.plain.more', { onclick: () => showThreads(filters) }, `List all ${number(items.length)} in the table`)];
 }
 
-/** The table of the first `first` items, with a button for the rest. */
-function shortTable(first, columns, items, onclick) {
-  const box = h('div', {}, table(columns, items.slice(0, first), onclick));
-  const showAll = () => box.replaceChildren(table(columns, items, onclick));
-  if (items.length > first) box.append(h('button.plain.more', { onclick: showAll }, `Show all ${number(items.length)}`));
-  return box;
+/** A list to choose from, which shows and keeps the setting `name`. Each option is a value and its text. */
+function chooser(name, ariaLabel, options, redraw) {
+  const oninput = () => {
+    remember({ [name]: select.value });
+    redraw();
+  };
+  const select = h('select', { id: `choose-${name}`, ariaLabel, oninput },
+    options.map(([value, text]) => new Option(text, value, false, value === setting(name))));
+  return select;
 }

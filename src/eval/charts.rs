@@ -10,13 +10,14 @@ const BOTTOM: f64 = 250.0;
 
 /// A class's F1 as a bar, with its interval as a line.
 pub(super) fn f1_bar(class: &Class) -> String {
+    let Some(f1) = class.f1 else { return String::new() };
     let interval = class.f1_interval.map_or(String::new(), |[low, high]| {
         format!("<line class=\"interval\" x1=\"{}\" x2=\"{}\" y1=\"7\" y2=\"7\"/>", percent(low), percent(high))
     });
     format!(
         "<svg class=\"bar\" aria-hidden=\"true\"><rect class=\"track\" width=\"100%\" height=\"14\"/>\
          <rect class=\"fill\" width=\"{}\" height=\"14\"/>{interval}</svg>",
-        percent(class.f1)
+        percent(f1)
     )
 }
 

@@ -37,11 +37,22 @@ impl Confusion {
         self.0.get(label).and_then(|row| row.get(predicted)).copied().unwrap_or(0)
     }
 
+    /// The other labels that the threads of `label` were taken for, and how often.
+    pub(super) fn taken_for(&self, label: &str) -> Vec<(&String, usize)> {
+        let row = self.0.get(label).into_iter().flatten();
+        others(label, row.map(|(predicted, &threads)| (predicted, threads)))
+    }
+
+    /// The other labels whose threads were taken for `predicted`, and how often.
+    pub(super) fn given_to(&self, predicted: &str) -> Vec<(&String, usize)> {
+        others(predicted, self.0.iter().filter_map(|(label, row)| Some((label, *row.get(predicted)?))))
+    }
+
     pub(super) fn worst(&self) -> Vec<MixUp> {
         let mut mix_ups = Vec::new();
         for (label, row) in &self.0 {
             let support = row.values().sum();
-            for (predicted, &threads) in row.iter().filter(|(predicted, _)| *predicted != label) {
+            for (predicted, threads) in self.taken_for(label) {
                 let share = ratio(threads, support);
                 mix_ups.push(MixUp { label: label.clone(), predicted: predicted.clone(), threads, share });
             }
@@ -50,6 +61,13 @@ impl Confusion {
         mix_ups.truncate(WORST);
         mix_ups
     }
+}
+
+/// The cells off the diagonal, largest first.
+fn others<'a>(own: &str, cells: impl Iterator<Item = (&'a String, usize)>) -> Vec<(&'a String, usize)> {
+    let mut cells = Vec::from_iter(cells.filter(|(label, _)| *label != own));
+    cells.sort_by_key(|&(_, threads)| Reverse(threads));
+    cells
 }
 
 #[cfg(test)]

@@ -1,9 +1,12 @@
 //! The report as one self-contained HTML page, with no script.
 
-use super::report::{Report, TaskReport};
+use super::report::{Class, Report, TaskReport};
 use super::tables::{self, Figure, Table};
-use super::{charts, ratio};
+use super::{Mistake, charts, ratio};
 use crate::html::{self, Page, escape};
+
+/// How many of the labels that one is confused with are named beside it.
+const MIX_UPS_NAMED: usize = 3;
 
 impl Report {
     /// `subject` says in a few words what was scored.
@@ -31,13 +34,12 @@ impl Report {
 }
 
 fn task_section(name: &str, task: &TaskReport) -> String {
-    let bars: Vec<String> = task.classes.values().map(charts::f1_bar).collect();
     let reliability = "On the dashed line a confidence means what it says. Larger dots hold more threads.";
     let coverage = "Accuracy where only the surest are taken. The dot is the threads marked confident.";
     [
         heading(name, &format!("{} threads; the baseline always says {}", task.threads, task.baseline.label)),
         figures(tables::task_figures(task)),
-        card("F1 by label", "", &table(&tables::classes(task), &bars)),
+        card("F1 by label", "The worst come first. Open a label's errors to see the surest of them.", &classes(task)),
         format!(
             "<div class=\"columns\">\n{}{}</div>\n",
             card("Reliability", reliability, &charts::reliability(task)),
@@ -48,9 +50,9 @@ fn task_section(name: &str, task: &TaskReport) -> String {
             "Rows are labels and columns guesses; shading is the share of the row.",
             &matrix(task),
         ),
-        card("Worst confusions", "", &table(&tables::worst_confusions(task), &[])),
-        card("Slices", "", &table(&tables::slices(task), &[])),
-        card("Most confident errors", "", &errors(task)),
+        card("Worst confusions", "", &table(&tables::worst_confusions(task))),
+        card("Slices", "", &table(&tables::slices(task))),
+        card("Most confident errors", "", &errors(&task.confident_errors)),
     ]
     .concat()
 }
@@ -75,20 +77,56 @@ fn card(title: &str, remark: &str, content: &str) -> String {
     format!("<section class=\"card\">\n<h3>{title}</h3>\n{remark}{content}</section>\n")
 }
 
-/// `drawings` has one for the end of each row, or none.
-fn table(table: &Table, drawings: &[String]) -> String {
-    let cells = |tag: &str, row: &[String]| -> String {
-        let class = |column| if column < table.word_columns { "" } else { " class=\"number\"" };
-        row.iter()
-            .enumerate()
-            .map(|(column, cell)| format!("<{tag}{}>{}</{tag}>", class(column), escape(cell)))
-            .collect()
+fn table(table: &Table) -> String {
+    grid("stacks", &head(table), table.rows.iter().map(|row| cells(table, row)))
+}
+
+fn head(table: &Table) -> String {
+    let cell = |(column, name): (usize, &String)| format!("<th{}>{}</th>", alignment(table, column), escape(name));
+    table.head.iter().enumerate().map(cell).collect()
+}
+
+/// Each cell has its column's name, which a narrow window shows in place of the head.
+fn cells(table: &Table, row: &[String]) -> String {
+    let cell = |(column, (name, text)): (usize, (&String, &String))| {
+        format!("<td{} data-name=\"{}\">{}</td>", alignment(table, column), escape(name), escape(text))
     };
-    let rows = table.rows.iter().enumerate().map(|(index, row)| match drawings.get(index) {
-        Some(drawing) => format!("{}<td class=\"drawing\">{drawing}</td>", cells("td", row)),
-        None => cells("td", row),
-    });
-    grid("", &(cells("th", &table.head) + if drawings.is_empty() { "" } else { "<th></th>" }), rows)
+    table.head.iter().zip(row).enumerate().map(cell).collect()
+}
+
+fn alignment(table: &Table, column: usize) -> &'static str {
+    if column < table.word_columns { "" } else { " class=\"number\"" }
+}
+
+/// Each label is a group of rows: its figures, and its errors where it has any.
+fn classes(task: &TaskReport) -> String {
+    let table = tables::classes(task);
+    let group = |(place, (row, (label, class))): (usize, (&Vec<String>, (&String, &Class)))| {
+        let errors = errors_of(task, label, class).map_or(String::new(), |errors| {
+            let (columns, open) = (row.len() + 1, if place == 0 { " open" } else { "" });
+            format!("<tr><td class=\"own-errors\" colspan=\"{columns}\"><details{open}>{errors}</details></td></tr>\n")
+        });
+        let (cells, bar) = (cells(&table, row), charts::f1_bar(class));
+        format!("<tbody>\n<tr>{cells}<td class=\"drawing\">{bar}</td></tr>\n{errors}</tbody>\n")
+    };
+    let groups: String = table.rows.iter().zip(tables::worst_first(task)).enumerate().map(group).collect();
+    format!("<table class=\"stacks classes\">\n<thead><tr>{}<th></th></tr></thead>\n{groups}</table>\n", head(&table))
+}
+
+fn errors_of(task: &TaskReport, label: &str, class: &Class) -> Option<String> {
+    let sentence = |verb: &str, joint: &str, cells: Vec<(&String, usize)>| {
+        let threads: usize = cells.iter().map(|(_, threads)| threads).sum();
+        let named = cells.iter().take(MIX_UPS_NAMED).map(|(other, threads)| format!("{} ({threads})", escape(other)));
+        let rest = if cells.len() > MIX_UPS_NAMED { " and others" } else { "" };
+        (threads > 0).then(|| format!("{threads} {verb}, {joint} {}{rest}.", Vec::from_iter(named).join(", ")))
+    };
+    let sentences = [
+        sentence("missed", "taken for", task.confusion.taken_for(label)),
+        sentence("wrongly given", "truly", task.confusion.given_to(label)),
+    ];
+    let summary = Vec::from_iter(sentences.into_iter().flatten()).join(" ");
+    let surest = errors(class.missed.iter().chain(&class.wrongly_given));
+    (!summary.is_empty()).then(|| format!("<summary class=\"muted\">{summary}</summary>\n{surest}"))
 }
 
 fn matrix(task: &TaskReport) -> String {
@@ -110,10 +148,11 @@ fn matrix(task: &TaskReport) -> String {
     grid("matrix", &format!("<th></th>{head}"), rows)
 }
 
-fn errors(task: &TaskReport) -> String {
-    let rows = task.confident_errors.iter().map(|error| {
+fn errors<'a>(errors: impl IntoIterator<Item = &'a Mistake>) -> String {
+    let rows = errors.into_iter().map(|error| {
         format!(
-            "<td class=\"thread\">{} <span class=\"muted\">{}</span></td><td>{}</td><td>{}</td><td class=\"number\">{:.3}</td>",
+            "<td class=\"thread\">{} <span class=\"muted\">{}</span></td><td data-name=\"label\">{}</td>\
+             <td data-name=\"taken for\">{}</td><td class=\"number\" data-name=\"confidence\">{:.3}</td>",
             html::link(&error.title, error.url.as_deref()),
             escape(&error.id),
             escape(&error.label),
@@ -121,7 +160,7 @@ fn errors(task: &TaskReport) -> String {
             error.confidence
         )
     });
-    grid("", "<th>thread</th><th>label</th><th>taken for</th><th class=\"number\">confidence</th>", rows)
+    grid("stacks", "<th>thread</th><th>label</th><th>taken for</th><th class=\"number\">confidence</th>", rows)
 }
 
 /// A table from the markup of its cells, or nothing where it has no rows.

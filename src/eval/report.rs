@@ -86,7 +86,7 @@ impl TaskReport {
         let confusion = Confusion::of(cases, labels);
         let reliability = calibration::reliability(cases);
         let cuts = coverage::cuts(cases);
-        let class = |(number, label): (usize, &String)| (label.clone(), Class::of(number, &counts, &resamples));
+        let class = |(number, label): (usize, &String)| (label.clone(), Class::of(number, tally, &counts, &resamples));
         let complete_with_replies = |case: &Case| case.complete_with_replies.then_some(());
         Self {
             threads: cases.len(),
@@ -120,26 +120,35 @@ impl TaskReport {
 #[non_exhaustive]
 pub struct Class {
     pub precision: f64,
-    pub recall: f64,
-    pub f1: f64,
+    /// `None`, like `f1`, for a label that no thread has.
+    pub recall: Option<f64>,
+    pub f1: Option<f64>,
     pub support: usize,
     pub precision_interval: Option<Interval>,
     pub recall_interval: Option<Interval>,
     pub f1_interval: Option<Interval>,
+    /// The surest errors on threads that have the label.
+    pub missed: Vec<Mistake>,
+    /// The surest errors that guess it.
+    pub wrongly_given: Vec<Mistake>,
 }
 
 impl Class {
-    fn of(number: usize, counts: &Counts, resamples: &Resamples) -> Self {
+    fn of(number: usize, tally: &TaskTally, counts: &Counts, resamples: &Resamples) -> Self {
         let interval = |figure: fn(&ClassCounts) -> Option<f64>| resamples.interval(|counts| figure(&counts.0[number]));
-        let class = counts.0[number];
+        let recall = |class: &ClassCounts| (class.support > 0).then(|| class.recall());
+        let f1 = |class: &ClassCounts| (class.support > 0).then(|| class.f1());
+        let (class, label) = (counts.0[number], &tally.labels.names[number]);
         Self {
             precision: class.precision(),
-            recall: class.recall(),
-            f1: class.f1(),
+            recall: recall(&class),
+            f1: f1(&class),
             support: class.support,
             precision_interval: interval(|class| (class.guessed > 0).then(|| class.precision())),
-            recall_interval: interval(|class| (class.support > 0).then(|| class.recall())),
-            f1_interval: interval(|class| (class.support > 0).then(|| class.f1())),
+            recall_interval: interval(recall),
+            f1_interval: interval(f1),
+            missed: tally.missed.get(label).cloned().unwrap_or_default(),
+            wrongly_given: tally.wrongly_given.get(label).cloned().unwrap_or_default(),
         }
     }
 }

@@ -58,12 +58,22 @@ pub(super) fn fix_figures(fix: &FixReport) -> Vec<Figure> {
     ]
 }
 
+/// Of two labels with the same F1, the commoner does more harm. Those that no thread has come last.
+pub(super) fn worst_first(task: &TaskReport) -> Vec<(&String, &Class)> {
+    let mut classes = Vec::from_iter(&task.classes);
+    let f1 = |class: &Class| class.f1.unwrap_or(f64::INFINITY);
+    classes.sort_by(|(_, a), (_, b)| f1(a).total_cmp(&f1(b)).then(b.support.cmp(&a.support)));
+    classes
+}
+
 pub(super) fn classes(task: &TaskReport) -> Table {
     let row = |(label, class): (&String, &Class)| {
         let Class { precision, recall, f1, support, f1_interval, .. } = *class;
-        [label.clone(), support.to_string(), score(precision), score(recall), score(f1), range(f1_interval)]
+        let [f1, recall] = [f1, recall].map(|figure| figure.map_or("-".into(), score));
+        [label.clone(), f1, range(f1_interval), support.to_string(), score(precision), recall]
     };
-    Table::new(["label", "support", "precision", "recall", "F1", "F1 interval"], 1, task.classes.iter().map(row))
+    let head = ["label", "F1", "interval", "support", "precision", "recall"];
+    Table::new(head, 1, worst_first(task).into_iter().map(row))
 }
 
 pub(super) fn slices(task: &TaskReport) -> Table {

@@ -1,5 +1,6 @@
 //! What is kept of the threads for one task.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
@@ -9,6 +10,7 @@ use crate::secrets::mask;
 use crate::{Thread, Verdict};
 
 const CONFIDENT_ERRORS: usize = 20;
+const ERRORS_OF_A_LABEL: usize = 5;
 
 /// The cases of the cause or of the status.
 #[derive(Default)]
@@ -21,6 +23,9 @@ pub(super) struct TaskTally {
     pub unknown_labels: BTreeSet<String>,
     /// Surest first.
     pub confident_errors: Vec<Mistake>,
+    /// The surest errors by their true label, and by their guess.
+    pub missed: HashMap<String, Vec<Mistake>>,
+    pub wrongly_given: HashMap<String, Vec<Mistake>>,
     pub labelled: usize,
 }
 
@@ -51,10 +56,17 @@ impl TaskTally {
     }
 
     fn keep_error(&mut self, thread: &Thread, label: &str, verdict: &Verdict) {
-        let place = self.confident_errors.partition_point(|error| error.confidence >= verdict.confidence);
-        if place < CONFIDENT_ERRORS {
-            self.confident_errors.insert(place, Mistake::new(thread, label, verdict));
-            self.confident_errors.truncate(CONFIDENT_ERRORS);
+        let mistake = LazyCell::new(|| Mistake::new(thread, label, verdict));
+        for (errors, most) in [
+            (&mut self.confident_errors, CONFIDENT_ERRORS),
+            (self.missed.entry(label.to_owned()).or_default(), ERRORS_OF_A_LABEL),
+            (self.wrongly_given.entry(verdict.label.clone()).or_default(), ERRORS_OF_A_LABEL),
+        ] {
+            let place = errors.partition_point(|error| error.confidence >= verdict.confidence);
+            if place < most {
+                errors.insert(place, Mistake::clone(&mistake));
+                errors.truncate(most);
+            }
         }
     }
 }

@@ -119,6 +119,30 @@ fn the_surest_errors_are_kept() {
 }
 
 #[test]
+fn the_worst_labels_come_first_with_their_own_errors_and_one_without_support_has_no_f1() {
+    let mut tally = Tally::default();
+    let cases = [("a", "a", 0.9); 40].into_iter().chain([("a", "ghost", 0.99); 30]).chain([("b", "a", 0.6)]);
+    for (id, (label, guess, confidence)) in cases.enumerate() {
+        tally.add(&thread(json!({"id": id.to_string(), "labels": {"cause": label}})), &cause(guess, confidence));
+    }
+    let report = tally.report(Intervals::Bootstrap);
+    let classes = &serde_json::to_value(&report).unwrap()["cause"]["classes"];
+    let figures = |label: &str| json!(["f1", "recall", "precision"].map(|name| &classes[label][name]));
+    assert_eq!((figures("ghost"), figures("b")), (json!([null, null, 0.0]), json!([0.0, 0.0, 0.0])));
+    // It is not among the twenty surest errors of all.
+    assert_eq!(
+        (&classes["b"]["missed"][0]["id"], &classes["a"]["wrongly_given"][0]["id"]),
+        (&json!("70"), &json!("70"))
+    );
+    assert_eq!(classes["ghost"]["wrongly_given"].as_array().unwrap().len(), 5);
+
+    let text = report.text();
+    let rows = text.lines().skip_while(|line| !line.contains("support")).skip(1).take(3);
+    let rows = Vec::from_iter(rows.map(|row| Vec::from_iter(row.split_whitespace().take(2))));
+    assert_eq!(rows, [["b", "0.000"], ["a", "0.721"], ["ghost", "-"]]);
+}
+
+#[test]
 fn users_text_stays_text() {
     let text = "<marquee \"'>\u{1b}[31m";
     let mut tally = Tally::default();

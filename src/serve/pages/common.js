@@ -79,27 +79,43 @@ function marked(text, number, evidence) {
 }
 
 function showThread({ thread, evidence }, fix) {
-  const swatch = (task) => evidence?.[task].length > 0 && [" ", element("span", { className: `swatch ${task}` }, task)];
-  const swatches = ["cause", "status"].flatMap(swatch).filter(Boolean);
+  const swatch = (task) => [" ", element("span", { className: `swatch ${task}` }, task)];
   const post = ({ number, author, text }) => element("article", { className: "card post", id: `post-${number}` },
     element("header", { className: "muted" },
-      element("strong", {}, `Post ${number}`), author,
+      element("strong", {}, `Post ${number}`), element("span", { className: "author" }, author),
       element("span", { className: "badge good fix-badge" }, "Fix"),
-      number === thread.accepted_post && element("span", { className: "badge" }, "Accepted on the site")),
-    element("pre", {}, marked(text, number, evidence)));
+      number === thread.accepted_post && element("span", { className: "badge" }, "Accepted on the site"),
+      element("button", { className: "badge to-evidence unseen" }, "Go to evidence")),
+    element("pre", {}, text));
   $("thread").replaceChildren(
-    element("h2", {}, thread.title ? marked(thread.title, 0, evidence) : "Untitled thread"),
+    element("h2", {}, thread.title || "Untitled thread"),
     element("p", { className: "muted" },
       link(thread.site ? `${thread.site} ${thread.id}` : thread.id, thread.url),
       ` · ${thread.posts.length} ${thread.posts.length === 1 ? "post" : "posts"}`,
-      swatches.length > 0 && [" · Evidence for", ...swatches]),
+      element("span", { id: "legend", className: "unseen" }, " · Evidence for", ["cause", "status"].flatMap(swatch))),
     ...thread.posts.map(post));
   markFix(fix);
-  // A long post scrolls within its card, where its evidence could be out of sight.
-  for (const text of document.querySelectorAll(".post pre")) {
-    const mark = text.querySelector("mark");
-    if (mark && mark.offsetTop + mark.offsetHeight > text.clientHeight) text.scrollTop = mark.offsetTop - 60;
-  }
+  if (evidence) showEvidence({ thread, evidence });
+}
+
+// The evidence comes while the thread is being read, so nothing may move: what it adds has had its room from the start.
+function showEvidence({ thread, evidence }) {
+  if (thread.title) $("thread").querySelector("h2").replaceChildren(...marked(thread.title, 0, evidence));
+  $("legend").classList.toggle("unseen", evidence.cause.length + evidence.status.length === 0);
+  for (const task of ["cause", "status"]) $("legend").querySelector(`.${task}`).classList.toggle("unseen", evidence[task].length === 0);
+  $("thread").querySelectorAll(".post").forEach((post, index) => {
+    const [text, button] = [post.querySelector("pre"), post.querySelector(".to-evidence")];
+    const parts = marked(thread.posts[index].text, thread.posts[index].number, evidence);
+    const marks = parts.filter((part) => part instanceof Element);
+    if (marks.length === 0) return;
+    const { scrollTop } = text;
+    text.replaceChildren(...parts);
+    text.scrollTop = scrollTop;
+    // A long post scrolls within its card, where its evidence can be out of sight.
+    button.classList.toggle("unseen", text.scrollHeight <= text.clientHeight);
+    let clicks = 0;
+    button.onclick = () => marks[clicks++ % marks.length].scrollIntoView({ block: "nearest" });
+  });
 }
 
 function markFix(number) {

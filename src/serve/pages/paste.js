@@ -36,15 +36,13 @@ function headline({ status, accepted_post: accepted }) {
 }
 
 // A program's output has no status and no fix post to show.
-function showMarked({ thread, evidence, log, fix }) {
-  showThread({ thread, evidence: log && evidence ? { ...evidence, status: [] } : evidence }, log ? null : fix?.post);
-}
+const withoutStatus = ({ thread, evidence, log }) => ({ thread, evidence: log && evidence ? { ...evidence, status: [] } : evidence });
 
 function showResult(prediction) {
   const { cause, status, fix, similar, warnings, error, known, log, no_error: hasNoError } = prediction;
   const things = hasNoError ? [] : known?.fix ?? (cause && describe("cause", cause.label).try) ?? [];
   $("result").hidden = false;
-  showMarked(prediction);
+  showThread(withoutStatus(prediction), log ? null : fix?.post);
   $("verdicts").replaceChildren(element("div", { className: "card" },
     hasNoError && element("p", { className: "summary" }, "No error found in this output."),
     !log && headline(prediction),
@@ -68,7 +66,7 @@ async function show(index) {
   if (prediction.evidence || prediction.no_error) return;
   const { body } = await call("v1/threads?explain=true", { method: "POST", body: JSON.stringify(prediction.thread) });
   prediction.evidence = body[0].evidence;
-  if (mine === turn) showMarked(prediction);
+  if (mine === turn) showEvidence(withoutStatus(prediction));
 }
 
 // A link says nothing of the thread behind it, so a verdict on it would be made up.

@@ -128,7 +128,7 @@ async function go(to) {
   // The evidence follows, since it takes longer. The thread can be judged without it.
   evidenceCall = new AbortController();
   call(`${route(key)}?explain=true`, { signal: evidenceCall.signal })
-    .then(({ body }) => current === shown && showThread(body.prediction, choice.fix), () => {});
+    .then(({ body }) => current === shown && showEvidence(body.prediction), () => {});
 }
 
 // The first thread without a decision after `from`, going round to those that were skipped.

@@ -79,7 +79,7 @@ function marked(text, number, evidence) {
 }
 
 function showThread({ thread, evidence }, fix) {
-  const swatch = (task) => [" ", element("span", { className: `swatch ${task}` }, task)];
+  const swatch = (task) => [" ", element("span", { className: "swatch unseen" }, task)];
   const post = ({ number, author, text }) => element("article", { className: "card post", id: `post-${number}` },
     element("header", { className: "muted" },
       element("strong", {}, `Post ${number}`), element("span", { className: "author" }, author),
@@ -102,7 +102,9 @@ function showThread({ thread, evidence }, fix) {
 function showEvidence({ thread, evidence }) {
   if (thread.title) $("thread").querySelector("h2").replaceChildren(...marked(thread.title, 0, evidence));
   $("legend").classList.toggle("unseen", evidence.cause.length + evidence.status.length === 0);
-  for (const task of ["cause", "status"]) $("legend").querySelector(`.${task}`).classList.toggle("unseen", evidence[task].length === 0);
+  for (const swatch of $("legend").children) {
+    if (evidence[swatch.textContent].length > 0) swatch.classList.replace("unseen", swatch.textContent);
+  }
   $("thread").querySelectorAll(".post").forEach((post, index) => {
     const [text, button] = [post.querySelector("pre"), post.querySelector(".to-evidence")];
     const parts = marked(thread.posts[index].text, thread.posts[index].number, evidence);

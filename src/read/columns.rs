@@ -18,6 +18,8 @@ pub(super) enum Role {
     Id,
     Number,
     Author,
+    /// A flag or a role that says whether the author is a maintainer.
+    Maintainer,
     Date,
     Site,
     Url,
@@ -53,6 +55,7 @@ const NAMES: &[(Role, &[&str])] = &[
     (Role::Id, &["id postid"]),
     (Role::Number, &["postnumber postno postnum number position post"]),
     (Role::Author, &["author username user login authorname poster ownerdisplayname authorid userid owneruserid"]),
+    (Role::Maintainer, &["maintainer ismaintainer authorassociation authorrole userrole role staff isstaff moderator"]),
     (Role::Date, &["createdat creationdate created date timestamp postedat datetime"]),
     (Role::Site, &["site"]),
     (Role::Url, &["url htmlurl threadurl topicurl link"]),

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::fields::{self, list};
 use super::tidy::tidy;
 use super::{dates, html, join, markdown};
+use crate::site_facts::{CATEGORY, CLOSED_AT, STATE, TAGS};
 use crate::{Post, Thread};
 
 const ORDINARY_POST: u32 = 1;
@@ -40,7 +41,7 @@ pub(crate) fn topic(topic: &Value, forum: Option<&str>) -> Result<Thread, String
     let forum = forum.map(|forum| forum.trim_end_matches('/').to_owned()).or_else(|| linked_forum(topic));
     let slug = fields::word(&topic["slug"]).map(|slug| slug + "/").unwrap_or_default();
     let title = fields::word(&topic["title"]).or_else(|| topic["fancy_title"].as_str().map(html::unescape));
-    Ok(tidy(Thread {
+    let mut thread = Thread {
         site: forum.as_deref().and_then(fields::host),
         url: forum.filter(|_| !id.is_empty()).map(|forum| format!("{forum}/t/{slug}{id}")),
         id,
@@ -55,7 +56,20 @@ pub(crate) fn topic(topic: &Value, forum: Option<&str>) -> Result<Thread, String
             .into_iter()
             .collect(),
         ..Thread::default()
-    }))
+    };
+    // Most forums close no topic, so one that is not closed has no state.
+    if topic["closed"] == true {
+        let is_closing =
+            |post: &&&Value| matches!(post["action_code"].as_str(), Some("closed.enabled" | "autoclosed.enabled"));
+        thread.set_fact(STATE, "closed");
+        thread.set_fact(
+            CLOSED_AT,
+            given.iter().rfind(is_closing).and_then(|post| dates::from_value(&post["created_at"])),
+        );
+    }
+    thread.set_fact(TAGS, fields::tags(&topic["tags"]));
+    thread.set_fact(CATEGORY, fields::first(topic, &["category_name", "category_slug", "category_id"]));
+    Ok(tidy(thread))
 }
 
 /// False for small actions, whispers, notices by the system, and hidden and deleted posts.
@@ -72,7 +86,7 @@ pub(super) fn is_conversation(post: &Value) -> bool {
 fn post(post: &Value) -> Option<Post> {
     let cooked = post["cooked"].as_str().filter(|cooked| !cooked.is_empty() || post["raw"].is_null());
     Some(Post {
-        maintainer: false,
+        maintainer: ["staff", "moderator", "admin", "group_moderator"].iter().any(|key| post[*key] == true),
         number: fields::number(&post["post_number"]).unwrap_or(0),
         author: fields::word(&post["username"]),
         created_at: dates::from_value(&post["created_at"]),

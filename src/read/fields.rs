@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::spelling;
+use crate::text::lines::has_word;
 
 /// A short value as trimmed text, or `None` where it is empty.
 pub(super) fn word(value: &Value) -> Option<String> {
@@ -61,6 +62,30 @@ pub(super) fn first(object: &Value, keys: &[&str]) -> Option<String> {
 
 pub(super) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The items of a list, or of a GraphQL connection.
+pub(super) fn nodes(value: &Value) -> Option<Vec<&Value>> {
+    let items = [value, &value["nodes"], &value["edges"]].into_iter().find_map(Value::as_array)?;
+    Some(items.iter().map(|item| item.get("node").unwrap_or(item)).filter(|item| !item.is_null()).collect())
+}
+
+/// Tags as names or objects in a list, between commas, or as Stack Exchange writes them: `<a><b>`.
+pub(super) fn tags(value: &Value) -> Vec<String> {
+    let name = |tag: &Value| known(tag).or_else(|| first(tag, &["name", "title"]));
+    match (nodes(value), value.as_str().and_then(|text| text.strip_prefix('<')?.strip_suffix('>'))) {
+        (Some(tags), _) => tags.into_iter().filter_map(name).collect(),
+        (_, Some(inside)) => inside.split("><").map(str::to_owned).collect(),
+        _ => super::label_cell::labels(value),
+    }
+}
+
+/// Whether a flag or a role marks someone who runs the site or the project.
+pub(super) fn is_maintainer(role: &Value) -> bool {
+    const ROLES: &str = "owner collaborator maintainer moderator mod staff admin administrator agent support employee";
+    // In capitals it is GitHub's member of the organisation; on a forum anyone is a member.
+    let is_role = |word: String| word == "MEMBER" || has_word(ROLES, &word.to_lowercase());
+    flag(role) == Some(true) || word(role).is_some_and(is_role)
 }
 
 pub(super) fn host(url: &str) -> Option<String> {

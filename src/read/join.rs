@@ -31,6 +31,8 @@ pub(super) struct Reply {
     /// `None` for a reply that the site counts but that is no part of the conversation.
     pub post: Option<Post>,
     pub accepted: bool,
+    /// The site's count of replies leaves it out, as Stack Exchange's does a comment.
+    pub is_uncounted: bool,
 }
 
 impl Question {
@@ -40,9 +42,10 @@ impl Question {
         let mut seen = HashSet::new();
         replies.retain(|reply| reply.id.as_ref().is_none_or(|id| seen.insert(id.clone())));
         if let Some(expected) = expected {
-            thread.complete = Some(replies.len() >= expected);
-            if replies.len() < expected {
-                thread.warnings.push(missing_posts(replies.len() + 1, expected.saturating_add(1)));
+            let missing = expected.saturating_sub(replies.iter().filter(|reply| !reply.is_uncounted).count());
+            thread.complete.get_or_insert(missing == 0);
+            if missing > 0 {
+                thread.warnings.push(missing_posts(replies.len() + 1, missing.saturating_add(replies.len() + 1)));
             }
         }
         let mut posts: Vec<(Post, bool)> = replies

@@ -136,6 +136,7 @@ impl Cells<'_> {
             sink.note_once("date", note)?;
         }
         let author = self.take(Role::Author, fields::person).map(without_formula_guard);
+        let maintainer = columns.index(Role::Maintainer).is_some_and(|index| fields::is_maintainer(&self.cells[index]));
         let text = self.text(Role::Text).unwrap_or_default();
         let url = self.word(Role::Url);
         let mut thread = Thread {
@@ -145,7 +146,7 @@ impl Cells<'_> {
             created_at: created_at.clone(),
             complete: self.take(Role::Complete, fields::flag),
             accepted_post: self.take(Role::AcceptedPost, fields::number),
-            posts: vec![Post { author, created_at, text, ..Post::default() }],
+            posts: vec![Post { author, created_at, maintainer, text, ..Post::default() }],
             ..Thread::default()
         };
         let is_grouped = is_grouped && id.is_some();

@@ -10,7 +10,7 @@ use quick_xml::events::attributes::Attributes;
 use super::join::{Part, Question, Reply};
 use super::sink::{Flow, Sink, broken};
 use super::source::Source;
-use super::{dates, html};
+use super::{dates, html, stack_exchange};
 use crate::{Post, Thread};
 
 pub(super) fn opens(head: &str) -> bool {
@@ -74,11 +74,12 @@ fn read_row(mut row: HashMap<String, String>, sink: &mut Sink) -> Flow {
     };
     if kind == "2" {
         let key = sink.key_within_input(&take("ParentId").unwrap_or_default());
-        return sink.part(&key, Part::Reply(Reply { id: Some(id), post: Some(post), accepted: false }));
+        return sink.part(&key, Part::Reply(Reply { id: Some(id), post: Some(post), ..Reply::default() }));
     }
     let key = sink.key_within_input(&id);
     let title = take("Title").unwrap_or_default();
-    let thread = Thread { id, title, created_at: post.created_at.clone(), posts: vec![post], ..Thread::default() };
+    let mut thread = Thread { id, title, created_at: post.created_at.clone(), posts: vec![post], ..Thread::default() };
+    stack_exchange::set_facts(&mut thread, &take("Tags").into(), &take("ClosedDate").into());
     let replies = take("AnswerCount").and_then(|count| count.parse().ok());
     sink.part(&key, Part::Question(Question { thread, replies, accepted_reply: take("AcceptedAnswerId") }))
 }

@@ -42,6 +42,7 @@ mod serve_protocol;
 mod serve_review;
 mod server;
 mod similar;
+mod site_facts;
 mod soft_labels;
 mod stored;
 mod tables;

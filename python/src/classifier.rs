@@ -12,6 +12,13 @@ use crate::worker::{self, Caller, Message, OnInterrupt};
 #[pyclass(frozen, module = "threadcause._native")]
 pub struct Classifier(Arc<threadcause::Classifier>);
 
+/// What to add to each prediction.
+#[derive(FromPyObject)]
+struct Extras {
+    explain: bool,
+    duplicates_in: Option<Input>,
+}
+
 /// The rows that a thread came from, and the cells of its prediction.
 type Cells = (Vec<usize>, Vec<String>);
 
@@ -24,15 +31,15 @@ impl Classifier {
     }
 
     /// Each prediction as JSON.
-    fn predict(&self, input: Input, explain: bool, listener: &Bound<PyAny>) -> PyResult<Vec<String>> {
+    fn predict(&self, input: Input, extras: Extras, listener: &Bound<PyAny>) -> PyResult<Vec<String>> {
         let total = input.expected();
-        self.each(input, explain, listener, total, |_, prediction| {
+        self.each(input, extras, listener, total, |_, prediction| {
             (1, serde_json::to_string(prediction).expect("its keys are strings"))
         })
     }
 
-    fn cells(&self, input: Input, rows: usize, explain: bool, listener: &Bound<PyAny>) -> PyResult<Vec<Cells>> {
-        self.each(input, explain, listener, Some(rows), |thread, prediction| {
+    fn cells(&self, input: Input, rows: usize, extras: Extras, listener: &Bound<PyAny>) -> PyResult<Vec<Cells>> {
+        self.each(input, extras, listener, Some(rows), |thread, prediction| {
             (thread.rows().len(), (thread.rows(), prediction.cells().map(|(_, cell)| cell).collect()))
         })
     }
@@ -75,7 +82,7 @@ impl Classifier {
     fn each<T: Send + 'static>(
         &self,
         input: Input,
-        explain: bool,
+        extras: Extras,
         listener: &Bound<PyAny>,
         total: Option<usize>,
         form: fn(&Thread, &Prediction) -> (usize, T),
@@ -83,10 +90,14 @@ impl Classifier {
         let classifier = Arc::clone(&self.0);
         worker::run(listener, OnInterrupt::Leave, move |caller| {
             let (mut results, mut failures, mut done) = (Vec::new(), Vec::new(), 0);
-            for result in predictions(&classifier, input, explain, caller)? {
+            let archive = extras.duplicates_in.map(|input| input.archive(caller)).transpose()?;
+            for result in predictions(&classifier, input, extras.explain, caller)? {
                 caller.go_on()?;
                 match result {
-                    Ok((thread, prediction)) => {
+                    Ok((thread, mut prediction)) => {
+                        if let Some(archive) = archive.as_ref().filter(|_| !prediction.no_error) {
+                            prediction.duplicates = archive.duplicates(&thread, &classifier)?;
+                        }
                         let (share, result) = form(&thread, &prediction);
                         results.push(result);
                         done += share;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use threadcause::{Error, ReadOptions, Result, Thread, Threads};
+use threadcause::{Archive, Error, ReadOptions, Result, Thread, Threads};
 
 use crate::worker::Caller;
 
@@ -66,6 +66,21 @@ impl Input {
                 Opened::Reading(threads) => Box::new(threads),
             }
         }))
+    }
+
+    /// Files alone are cached.
+    pub fn archive(self, caller: &Caller) -> Result<Archive> {
+        let archive = match &self.sources[..] {
+            [Source::Files { paths }] => {
+                Archive::open(paths, &parse("the options", &self.options)?, |warning| caller.warn(warning))
+            }
+            _ => Archive::of_threads(self.stream(caller)?),
+        }?;
+        if archive.is_empty() && !archive.failures().is_empty() {
+            return Err(Error::Input { name: "duplicates_in".into(), problem: archive.failures().join("; ") });
+        }
+        archive.failures().iter().for_each(|failure| caller.warn(failure));
+        Ok(archive)
     }
 
     /// All threads, and the errors of broken records. An input that fails as a whole is an error.

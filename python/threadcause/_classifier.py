@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from . import _native
 from ._listener import Listener, warn
-from ._sources import as_input, as_unicode, is_frame
+from ._sources import Extras, as_input, as_unicode, is_frame
 from ._types import PathLike, Prediction, Source
 
 if TYPE_CHECKING:
@@ -34,26 +34,29 @@ class Classifier:
 
     @overload
     def predict(  # type: ignore[overload-overlap]
-        self, source: DataFrame, explain: bool = ..., *, progress: bool = ..., **columns: str | None
+        self, source: DataFrame, explain: bool = ..., *, duplicates_in: Source | DataFrame | None = ..., progress: bool = ..., **columns: str | None
     ) -> DataFrame: ...
     @overload
     def predict(  # type: ignore[overload-cannot-match]  # Without pandas, DataFrame is Any.
-        self, source: Source, explain: bool = ..., *, progress: bool = ..., **columns: str | None
+        self, source: Source, explain: bool = ..., *, duplicates_in: Source | DataFrame | None = ..., progress: bool = ..., **columns: str | None
     ) -> list[Prediction]: ...
-    def predict(self, source: Any, explain: bool = False, *, progress: bool = True, **columns: str | None) -> Any:
+    def predict(self, source: Any, explain: bool = False, *, duplicates_in: Any = None, progress: bool = True, **columns: str | None) -> Any:
         """Names the root cause, the status and the fix post of each thread.
 
         `source` is a text, a `pathlib.Path`, a thread as a dict, or an iterable of those, and gives a list of dicts.
         A DataFrame gives a copy with further columns. `explain` adds the lines that drove each verdict. `text_column`,
         `title_column`, `thread_column` and `author_column` name a table's columns, where their names are unusual.
+        `duplicates_in` is a source in which to find other threads about the same problem; there a str is a path.
         """
         if isinstance(source, str) and os.path.isfile(source):
             warn(f"{source!r} is read as a text; to read the file of that name, give a pathlib.Path")
         given = as_input(source, columns, strings_are_paths=False)
+        archive = None if duplicates_in is None else as_input(duplicates_in, columns, strings_are_paths=True)
+        extras = Extras(explain, archive)
         with closing(Listener(progress)) as listener:
             if not is_frame(source):
-                return [json.loads(prediction) for prediction in self._native.predict(given, explain, listener)]
-            threads = self._native.cells(given, len(source), explain, listener) if len(source) else []
+                return [json.loads(prediction) for prediction in self._native.predict(given, extras, listener)]
+            threads = self._native.cells(given, len(source), extras, listener) if len(source) else []
         from ._frames import with_predictions
 
         return with_predictions(source, self._native.columns(), threads)
@@ -74,15 +77,15 @@ def builtin() -> Classifier:
 
 @overload
 def predict(  # type: ignore[overload-overlap]
-    source: DataFrame, explain: bool = ..., *, progress: bool = ..., **columns: str | None
+    source: DataFrame, explain: bool = ..., *, duplicates_in: Source | DataFrame | None = ..., progress: bool = ..., **columns: str | None
 ) -> DataFrame: ...
 @overload
 def predict(  # type: ignore[overload-cannot-match]
-    source: Source, explain: bool = ..., *, progress: bool = ..., **columns: str | None
+    source: Source, explain: bool = ..., *, duplicates_in: Source | DataFrame | None = ..., progress: bool = ..., **columns: str | None
 ) -> list[Prediction]: ...
-def predict(source: Any, explain: bool = False, *, progress: bool = True, **columns: str | None) -> Any:
+def predict(source: Any, explain: bool = False, *, duplicates_in: Any = None, progress: bool = True, **columns: str | None) -> Any:
     """`Classifier.predict` with the built-in model, which is loaded on the first call."""
-    return builtin().predict(source, explain, progress=progress, **columns)
+    return builtin().predict(source, explain, duplicates_in=duplicates_in, progress=progress, **columns)
 
 
 def evaluate(

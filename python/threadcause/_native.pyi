@@ -2,13 +2,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ._listener import Listener
-from ._sources import Input
+from ._sources import Extras, Input
 
 class Classifier:
     def __init__(self, model: Path | None, device: str, listener: Listener) -> None: ...
-    def predict(self, input: Input, explain: bool, listener: Listener) -> list[str]: ...
+    def predict(self, input: Input, extras: Extras, listener: Listener) -> list[str]: ...
     def cells(
-        self, input: Input, rows: int, explain: bool, listener: Listener
+        self, input: Input, rows: int, extras: Extras, listener: Listener
     ) -> list[tuple[list[int], list[str]]]: ...
     @staticmethod
     def columns() -> list[str]: ...

@@ -41,6 +41,11 @@ class Input(NamedTuple):
     options: str
 
 
+class Extras(NamedTuple):
+    explain: bool
+    duplicates_in: Input | None
+
+
 def is_frame(source: object) -> TypeIs[DataFrame]:
     return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
 

@@ -2,8 +2,9 @@
 
 use crate::classifier::excerpt;
 use crate::prediction::RESOLVED;
+use crate::similar::LIKELY_DUPLICATE;
 use crate::text::lines::prefix;
-use crate::{EvidenceLine, Prediction, ReportedError, Similar, Thread, Verdict, label_set, terminal};
+use crate::{Duplicate, EvidenceLine, Prediction, ReportedError, Similar, Thread, Verdict, label_set, terminal};
 
 const MARGIN: usize = 10;
 const ERROR_LINES: usize = 3;
@@ -116,7 +117,9 @@ pub(crate) fn render(thread: &Thread, prediction: &Prediction) -> String {
     page.entry("Try", &steps.into_iter().flatten().map(|step| format!("- {step}\n")).collect::<String>());
     page.entry("Docs", prediction.known.as_ref().and_then(|known| known.url.as_deref()).unwrap_or_default());
     for (index, other) in prediction.duplicates.iter().enumerate() {
-        let heading = if index == 0 { "Duplicate" } else { "" };
+        let kind = |other: &Duplicate| if other.score >= LIKELY_DUPLICATE { "Duplicate" } else { "Related" };
+        let is_new_kind = index == 0 || kind(&prediction.duplicates[index - 1]) != kind(other);
+        let heading = if is_new_kind { kind(other) } else { "" };
         page.other_thread(heading, other.score, &other.title, other.url.as_deref().unwrap_or(&other.id));
     }
     for (index, other) in prediction.similar.iter().enumerate() {

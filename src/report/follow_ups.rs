@@ -1,12 +1,12 @@
-//! Threads that a moderator can act on: those to mark as solved, and those that another thread may answer.
+//! Threads that a moderator can act on: those to mark as solved, and those that another thread may answer or repeat.
 
 use std::collections::HashSet;
 
-use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Row;
-use crate::similar::{Index, Match};
+use super::{Row, recurring};
+use crate::State;
+use crate::similar::{Collection, LEAST_LOOK_ALIKE, LIKELY_DUPLICATE, Match, Name, is_same_thread};
 
 #[derive(Serialize)]
 struct Mention {
@@ -63,22 +63,37 @@ pub(super) fn solved_unmarked(rows: &[Row]) -> Vec<SolvedUnmarked> {
     found
 }
 
-/// Sets `look_alike` on the unanswered rows that have one.
-pub(super) fn find_look_alikes(rows: &mut [Row]) {
-    let solved = Vec::from_iter((0..rows.len()).filter(|&place| rows[place].resolved));
-    let index = Index::new(solved.iter().map(|&place| &rows[place].vector));
-    let closest = |row: &Row| {
-        let found = index.closest(&row.vector).into_iter();
-        let mut found = found.map(|Match { place, score }| Match { place: solved[place], score });
-        found.find(|found| {
-            let other = &rows[found.place];
-            // Under the same link stands the same thread, read on a later day.
-            let is_itself = row.url.is_some() && other.url == row.url;
-            !is_itself && row.sure_cause().zip(other.sure_cause()).is_none_or(|(own, other)| own == other)
-        })
+/// Sets `look_alike`, `duplicate_of` and `member` on the rows that have one.
+pub(super) fn relate(rows: &mut [Row]) {
+    // Exports often start with the newest. Without dates, a tracker's numbers tell the order.
+    let mut order = Vec::from_iter(0..rows.len());
+    order.sort_by_cached_key(|&row| (rows[row].asked.map(|asked| asked.at), rows[row].id.parse::<u64>().ok()));
+    let collection = Collection::new(order.iter().map(|&row| &rows[row].question).collect());
+    let row = |place: usize| &rows[order[place]];
+    let places = |keeps: fn(&Row) -> bool| Vec::from_iter((0..order.len()).filter(|&place| keeps(row(place))));
+    let are_two = |own: usize, other: usize| !is_same_thread(name(row(own)), name(row(other)));
+    let may_answer = |own: usize, other: usize| {
+        row(own).sure_cause().zip(row(other).sure_cause()).is_none_or(|(own, other)| own == other)
+            && are_two(own, other)
     };
-    let found: Vec<_> = rows.par_iter().map(|row| if row.is_unanswered() { closest(row) } else { None }).collect();
-    rows.iter_mut().zip(found).for_each(|(row, found)| row.look_alike = found);
+    let by_row = |queries: &[usize], found: Vec<Option<Match>>, least: f32| {
+        let pairs = queries.iter().zip(found).filter_map(|(&own, found)| Some((order[own], found?)));
+        let close = pairs.filter(|(_, found)| found.score >= least);
+        Vec::from_iter(close.map(|(own, found)| (own, Match { place: order[found.place], ..found })))
+    };
+    let (unanswered, open) = (places(Row::is_unanswered), places(|row| row.ticket.state == Some(State::Open)));
+    let look_alikes = collection.look_alikes(&unanswered, &places(|row| row.resolved), may_answer);
+    let look_alikes = by_row(&unanswered, look_alikes, LEAST_LOOK_ALIKE);
+    let originals = by_row(&open, collection.originals(&open, are_two), LIKELY_DUPLICATE);
+    let members = recurring::find(rows, &order, &collection);
+
+    look_alikes.into_iter().for_each(|(row, found)| rows[row].look_alike = Some(found));
+    originals.into_iter().for_each(|(row, found)| rows[row].duplicate_of = Some(found));
+    members.into_iter().for_each(|(row, member)| rows[row].member = Some(member));
+}
+
+fn name(row: &Row) -> Name<'_> {
+    Name { id: &row.id, site: row.site.as_deref(), url: row.url.as_deref(), content: row.content_hash }
 }
 
 /// The closest pairs first.

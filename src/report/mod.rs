@@ -8,6 +8,7 @@ mod follow_ups;
 mod moment;
 mod page;
 mod reading;
+mod recurring;
 mod row;
 mod share;
 mod summary;
@@ -38,7 +39,7 @@ impl Report {
         let read = rows.len();
         let mut rows = without_repeats(rows);
         find_markable(&mut rows);
-        follow_ups::find_look_alikes(&mut rows);
+        follow_ups::relate(&mut rows);
         reading.add_warnings_of(&rows);
         let errors = Errors::new(&rows);
         let calibration = sample.map(|sample| Calibration::new(&rows, sample, labels)).transpose();

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::error_messages;
 use super::moment::{Moment, Wait};
+use super::recurring::Member;
 use super::ticket::Ticket;
 use crate::classifier::excerpt;
 use crate::prediction::{RESOLVED, UNRESOLVED};
-use crate::similar::{Match, Vector};
+use crate::similar::{Match, Question};
 use crate::text::lines::shortened;
 use crate::{Classifier, Prediction, Result, Similar, Thread, Verdict, html, secrets, terminal};
 
@@ -46,8 +47,9 @@ pub(crate) struct Row {
     pub(super) errors: Vec<String>,
     /// For the search: the whole lines that state an error, in any post.
     pub(super) error_lines: Vec<String>,
-    /// Empty unless the thread is solved or unanswered.
-    pub(super) vector: Vector,
+    pub(super) question: Question,
+    /// Its part in a recurring problem.
+    pub(super) member: Option<Member>,
     /// For an unanswered thread, the closest solved one, by its place among the rows.
     pub(super) look_alike: Option<Match>,
     /// Another thread about the same problem, by its place among the rows. The backlog lists the open ones that have one.
@@ -122,7 +124,8 @@ impl Row {
             time_to_fix: wait,
             errors: error_messages::in_thread(thread),
             error_lines: error_messages::whole_lines(thread),
-            vector: Vector::default(),
+            question: Question::new(thread, prediction.meaning),
+            member: None,
             look_alike: None,
             duplicate_of: None,
             elsewhere: None,
@@ -133,9 +136,6 @@ impl Row {
             row.note = note.map(|note| terminal::plain(&shortened(note, TITLE_BYTES)));
         } else if row.is_unanswered() {
             row.elsewhere = prediction.similar.into_iter().next();
-        }
-        if row.resolved || row.is_unanswered() {
-            row.vector = Vector::of(thread);
         }
         row
     }

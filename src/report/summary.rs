@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::calibration::{Calibration, Kind};
 use super::error_messages::{Errors, FrequentError};
+use super::recurring::{Problem, Setting};
 use super::row::Guess;
 use super::share::Share;
 use super::time_to_fix::TimeToFix;
@@ -66,6 +67,9 @@ struct Group {
     #[serde(flatten)]
     part: Part,
     unsure: usize,
+    /// Only a cause has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problems: Option<Vec<Problem>>,
     resolution: Option<Resolution>,
     time_to_fix: Option<TimeToFix>,
 }
@@ -129,11 +133,13 @@ impl Source<'_> {
     ) -> Vec<Group> {
         let guessed = grouped(rows.iter().filter_map(|&row| Some((guess(row).as_ref()?.label.as_str(), row))));
         sampled.retain(|label| guessed.iter().all(|(guessed, _)| guessed != label));
+        let setting = Setting::new(self.rows, rows, self.knows_resolution);
         let group = |(label, members): (&'k str, Vec<&Row>)| Group {
             label: label.to_owned(),
             summary: label_set::find(label).map(|label| label.summary.as_str()),
             part: Part::new(members.len(), rows.len(), self.corrected(kind(Some(label)), kind(None))),
             unsure: members.iter().filter(|row| guess(row).as_ref().is_some_and(|guess| !guess.confident)).count(),
+            problems: kind(Some(label)).cause.map(|_| setting.problems(&members)),
             resolution: self.resolution(&members, kind(Some(label))),
             time_to_fix: TimeToFix::new(members.into_iter()),
         };

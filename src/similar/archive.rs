@@ -13,18 +13,15 @@ use super::likeness::{Calendar, Day, Likeness, day};
 use super::meanings::Meanings;
 use super::profile::Profile;
 use super::stamp::Stamp;
-use super::{LEAST_LOOK_ALIKE, MOST_LISTED, known_as_solved};
+use super::{LEAST_LOOK_ALIKE, LEAST_WORDS, MOST_CANDIDATES, MOST_LISTED, known_as_solved};
 use crate::classifier::excerpt;
 use crate::read::{self, Event};
 use crate::{Classifier, Duplicate, Error, Fix, Result, Similar, Thread, fetch, secrets};
 
 /// So many of the closest in words are ranked again with their dates.
 const MOST_CLOSE: usize = 500;
-const LEAST_WORDS: f32 = 0.04;
-/// The network reads no more for a query. Further ones would hardly ever come first.
-const MOST_CANDIDATES: usize = 24;
 /// A lower score is not worth a look.
-const LEAST_DUPLICATE: f32 = 0.1;
+const LEAST_DUPLICATE: f32 = 0.05;
 
 /// Your own threads, such as a tracker's issues, ready to be searched. It can be shared between threads.
 ///
@@ -146,8 +143,9 @@ impl Archive {
         let words = counts.weigh(&Profile::of(query));
         let close = index.among(&words, LEAST_WORDS, MOST_CLOSE, |place| wanted(&entries[place])).into_iter();
         let nearness = |place: usize| self.calendar.nearness(day, entries[place].day());
-        let mut close =
-            Vec::from_iter(close.map(|found| (found.place, Likeness::new(found.score, nearness(found.place)))));
+        let mut close = Vec::from_iter(
+            close.map(|found| (found.place, Likeness::new(found.score).with_nearness(nearness(found.place)))),
+        );
         close.sort_by(|a, b| b.1.log_odds().total_cmp(&a.1.log_odds()));
 
         let (mut candidates, mut contents) = (Vec::<Candidate>::new(), vec![query.content_hash()]);
@@ -157,7 +155,7 @@ impl Archive {
             let earlier = std::iter::once(query).chain(candidates.iter().map(|earlier| &earlier.thread));
             if !earlier.zip(contents.iter().copied()).any(|earlier| is_same(&earlier, &(&thread, content))) {
                 // The index rounds its weights.
-                let likeness = Likeness::new(words.cosine(&counts.weigh(&profile)), nearness);
+                let likeness = Likeness::new(words.cosine(&counts.weigh(&profile))).with_nearness(nearness);
                 candidates.push(Candidate { place, thread, likeness });
                 contents.push(content);
             }

@@ -8,10 +8,10 @@ use super::rounded;
 use crate::Thread;
 
 /// The parts of the log-odds.
-const WORDS: f32 = 1.3;
-const MEANING: f32 = 2.5;
-const NEARNESS: f32 = 0.65;
-const BIAS: f32 = -0.8;
+const WORDS: f32 = 1.05;
+const MEANING: f32 = 1.84;
+const NEARNESS: f32 = 0.69;
+const BIAS: f32 = -1.57;
 /// Keeps the log-odds of the words' cosine finite.
 const MARGIN: f32 = 0.03;
 
@@ -27,18 +27,25 @@ pub(super) struct Likeness {
 }
 
 impl Likeness {
-    pub(super) fn new(words: f32, nearness: f32) -> Self {
-        Self { words: words.min(1.0), nearness, meaning: None }
+    pub(super) fn new(words: f32) -> Self {
+        Self { words: words.min(1.0), ..Self::default() }
+    }
+
+    pub(super) fn with_nearness(self, nearness: f32) -> Self {
+        Self { nearness, ..self }
     }
 
     pub(super) fn with_meanings(self, own: Option<&Meaning>, other: Option<&Meaning>) -> Self {
         Self { meaning: own.zip(other).map(|(own, other)| meaning::cosine(&own.0, &other.0)), ..self }
     }
 
+    /// Where it is not known, what it usually is between candidates with such words.
+    pub(super) fn meaning(self) -> f32 {
+        self.meaning.unwrap_or(0.4 + 0.5 * self.words)
+    }
+
     pub(super) fn log_odds(self) -> f32 {
-        let Self { words, nearness, meaning } = self;
-        // What the network's cosine usually is, given that of the words.
-        let meaning = meaning.unwrap_or(0.25 + 0.75 * words);
+        let (words, nearness, meaning) = (self.words, self.nearness, self.meaning());
         // The same text is a duplicate however many years lie between.
         let dates = NEARNESS * nearness * (1.0 - words);
         BIAS + WORDS * ((words + MARGIN) / (1.0 + MARGIN - words)).ln() + MEANING * meaning + dates
@@ -50,10 +57,10 @@ impl Likeness {
 }
 
 /// When a thread was opened, counted from the first of 1980.
-pub(crate) type Day = u16;
+pub(super) type Day = u16;
 
 /// Earlier dates are placeholders.
-pub(crate) fn day(thread: &Thread) -> Option<Day> {
+pub(super) fn day(thread: &Thread) -> Option<Day> {
     let opened = thread.created_at.as_ref().or_else(|| thread.posts.first()?.created_at.as_ref())?;
     let opened: Date = opened.trim().get(..10)?.parse().ok()?;
     Day::try_from((opened - date(1980, 1, 1)).get_days()).ok()

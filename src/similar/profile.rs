@@ -2,7 +2,7 @@
 //!
 //! What a project's template asks, and the project's own name, are rare in the world and tell nothing there.
 
-use super::terms::detailed_terms;
+use super::terms::{Term, detailed_terms};
 use super::{Vector, Word, builtin, keep_first};
 use crate::Thread;
 
@@ -22,12 +22,16 @@ const TRUSTED_COUNT: f32 = 8.0;
 
 /// At most a kilobyte. It depends on no other thread.
 #[derive(Clone, Default)]
-pub(crate) struct Profile(pub(super) Box<[Word]>);
+pub(super) struct Profile(pub(super) Box<[Word]>);
 
 impl Profile {
-    pub(crate) fn of(thread: &Thread) -> Self {
+    pub(super) fn of(thread: &Thread) -> Self {
+        Self::new(detailed_terms(thread))
+    }
+
+    pub(super) fn new(terms: Vec<Term>) -> Self {
         let rarity = builtin::rarity();
-        let terms = detailed_terms(thread).into_iter().map(|(term, weight)| (term, weight, rarity.of(term)));
+        let terms = terms.into_iter().map(|(term, weight)| (term, weight, rarity.of(term)));
         let mut terms = Vec::from_iter(terms);
         keep_first(&mut terms, MOST_KEPT, |a, b| (b.1 * b.2).total_cmp(&(a.1 * a.2)).then(a.0.cmp(&b.0)));
         let level = |value: f32| (value.round() as u32).clamp(1, TOP_LEVEL);

@@ -8,6 +8,7 @@ const REPLY_WEIGHT: f32 = 0.5;
 /// A pair's weight, as a share of a word's.
 const PAIR_WEIGHT: f32 = 0.45;
 const DETAIL_WEIGHT: f32 = 0.7;
+const HEADLINE_ERROR_WEIGHT: f32 = 0.6;
 /// So many bytes are read from each end of the question.
 const END_BYTES: usize = 4_000;
 const LINE_BYTES: usize = 300;
@@ -27,8 +28,23 @@ pub(super) fn terms(thread: &Thread) -> Vec<Term> {
 pub(super) fn detailed_terms(thread: &Thread) -> Vec<Term> {
     terms_by(thread, |line, weight, found| {
         add(line, weight, found);
-        found.extend(details(prefix(line, LINE_BYTES)).map(|detail| (mix(key(detail)), weight * DETAIL_WEIGHT)));
+        add_details(numbers(line).chain(parts(line)), weight, found);
     })
+}
+
+/// Those of the title and the first error alone, which name the problem apart from the asker's setup.
+pub(super) fn headline_terms(thread: &Thread) -> Vec<Term> {
+    let question = without_middle(thread.posts.first().map_or("", |post| post.text.trim()), END_BYTES);
+    let lines = lines(&question);
+    let first = |kind| lines.iter().find(|line| line.kind == kind && !line.text.contains("exit status"));
+    let opening = first(Kind::Prose).or(lines.first()).map(|line| line.text);
+    let title = Some(thread.title.trim()).filter(|title| !title.is_empty()).or(opening);
+    let mut found = Vec::new();
+    for (line, weight) in [(title, 1.0), (first(Kind::Error).map(|line| line.text), HEADLINE_ERROR_WEIGHT)] {
+        add(line.unwrap_or_default(), weight, &mut found);
+        add_details(parts(line.unwrap_or_default()), weight, &mut found);
+    }
+    merge(found)
 }
 
 fn terms_by(thread: &Thread, add: impl Fn(&str, f32, &mut Vec<Term>)) -> Vec<Term> {
@@ -88,18 +104,26 @@ fn add(line: &str, weight: f32, found: &mut Vec<Term>) {
     }
 }
 
-/// Versions and codes, such as `6.2.1` and `0x8007`, and each word in a name like `hipErrorNoBinary` or `gfx1100`.
-fn details(line: &str) -> impl Iterator<Item = &str> {
-    let tokens = line.split(|c: char| !c.is_alphanumeric() && c != '.').map(|token| token.trim_matches('.'));
-    let numbers = tokens.filter(|token| token.len() > 1 && token.starts_with(|c: char| c.is_ascii_digit()));
-    let names = line.split(|c: char| !c.is_alphanumeric()).filter(|name| name.is_ascii());
-    numbers.chain(names.flat_map(|name| {
-        let goes_on = |a: &u8, b: &u8| {
-            a.is_ascii_digit() == b.is_ascii_digit() && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
-        };
+fn add_details<'a>(details: impl Iterator<Item = &'a str>, weight: f32, found: &mut Vec<Term>) {
+    found.extend(details.map(|detail| (mix(key(detail)), weight * DETAIL_WEIGHT)));
+}
+
+/// Versions and codes, such as `6.2.1` and `0x8007`.
+fn numbers(line: &str) -> impl Iterator<Item = &str> {
+    let tokens = prefix(line, LINE_BYTES).split(|c: char| !c.is_alphanumeric() && c != '.');
+    let is_number = |token: &&str| token.len() > 1 && token.starts_with(|c: char| c.is_ascii_digit());
+    tokens.map(|token| token.trim_matches('.')).filter(is_number)
+}
+
+/// Each word in a name like `hipErrorNoBinary` or `gfx1100`.
+fn parts(line: &str) -> impl Iterator<Item = &str> {
+    let goes_on = |a: &u8, b: &u8| {
+        a.is_ascii_digit() == b.is_ascii_digit() && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
+    };
+    prefix(line, LINE_BYTES).split(|c: char| !c.is_ascii_alphanumeric()).flat_map(move |name| {
         let parts = name.as_bytes().chunk_by(goes_on).filter(|part| (3..name.len()).contains(&part.len()));
         parts.filter_map(|part| str::from_utf8(part).ok())
-    }))
+    })
 }
 
 fn key(word: &str) -> u64 {

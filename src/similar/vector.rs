@@ -9,10 +9,10 @@ const MOST_TERMS: usize = 48;
 
 /// Ascending by hash. It comes from the title and the question, and is the same whatever the model.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Vector(pub(super) Box<[Term]>);
+pub(super) struct Vector(pub(super) Box<[Term]>);
 
 impl Vector {
-    pub(crate) fn of(thread: &Thread) -> Self {
+    pub(super) fn of(thread: &Thread) -> Self {
         Self::new(terms(thread), builtin::rarity())
     }
 

@@ -4,6 +4,7 @@ mod check_device;
 mod damaged_rows;
 mod destination;
 mod device;
+mod duplicates;
 mod eval;
 mod explain;
 mod fetch_discourse;

@@ -108,7 +108,10 @@ fn dates_errors_and_follow_ups() {
 
     // The missing file is one thread's error alone.
     assert_eq!(report["threads_with_errors"], 3);
-    assert_eq!(each(&report["errors"], "message"), ["RuntimeError: mat1 and mat2 shapes cannot be multiplied (<n> and <n>)"]);
+    assert_eq!(
+        each(&report["errors"], "message"),
+        ["RuntimeError: mat1 and mat2 shapes cannot be multiplied (<n> and <n>)"]
+    );
     assert_eq!(report["errors"][0]["causes"], json!({"shape_mismatch": 2}));
 
     assert_eq!(each(&report["solved_unmarked"], "id"), ["3"]);

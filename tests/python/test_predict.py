@@ -161,3 +161,17 @@ def test_a_forked_worker_predicts_too():
         assert pool.apply_async(classifier.predict, [[SHAPES, MEMORY]]).get(120) == expected
         with pytest.raises(threadcause.TrainingError, match="spawn"):
             pool.apply_async(threadcause.train).get(120)
+
+
+def test_duplicates_come_from_files_records_or_a_frame(tmp_path, monkeypatch):
+    monkeypatch.setenv("THREADCAUSE_CACHE", str(tmp_path / "cache"))
+    tickets = pd.DataFrame({"id": ["a", "b", "c"], "text": [SHAPES, "How do I prune a rose bush?", SHAPES]})
+    path = tmp_path / "tickets.csv"
+    tickets.to_csv(path, index=False)
+    expected = records(command("predict", "--text", SHAPES, "--format", "jsonl", "--duplicates-in", path))
+    assert [other["id"] for other in expected[0]["duplicates"]] == ["a", "c"]
+    for archive in (path, str(path), tickets, tickets.to_dict("records")):
+        assert threadcause.predict(SHAPES, duplicates_in=archive) == expected
+    assert list(threadcause.predict(tickets, duplicates_in=tickets).duplicates.fillna("")) == ["c", "", "a"]
+    with pytest.raises(threadcause.InputError, match="gone.csv"):
+        threadcause.predict(SHAPES, duplicates_in=tmp_path / "gone.csv")

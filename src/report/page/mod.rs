@@ -20,6 +20,7 @@ const SCRIPT: &str = concat!(
     include_str!("table.js"),
     include_str!("time.js"),
     include_str!("backlog.js"),
+    include_str!("recurring.js"),
     include_str!("headline.js"),
     include_str!("sections.js"),
 );
@@ -54,6 +55,8 @@ struct Packed<'a>(
 struct Sparse<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     gpu: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problem: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     state: Option<State>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -112,6 +115,7 @@ fn pack(row: &Row, errors: (Vec<usize>, Vec<usize>)) -> Packed<'_> {
         (row.note.as_deref(), row.elsewhere.as_ref()),
         Sparse {
             gpu: row.gpu,
+            problem: row.member.map(|member| member.problem),
             state: row.ticket.state,
             closed: row.ticket.closed.map(Moment::day),
             waiting: row.ticket.waiting_on,

@@ -119,7 +119,7 @@ function lookAlikesCard() {
 }
 
 const SECTIONS = {
-  backlog: 'Backlog', causes: 'Causes', errors: 'Errors', timeline: 'Over time', 'time-to-fix': 'Time to the fix',
+  backlog: 'Backlog', causes: 'Causes', recurring: 'Problems', errors: 'Errors', timeline: 'Over time', 'time-to-fix': 'Time to the fix',
   'look-alikes': 'To follow up', threads: 'Threads',
 };
 
@@ -136,8 +136,8 @@ function gpuChooser() {
 function drawPage() {
   settleScope();
   byId('facts').textContent = facts();
-  byId('summary').replaceChildren(h('div', {}, readingNote(), backlogCard(), mainFigures(), caveats(), causesCard(), errorsCard(),
-    statusesCard(), timelineCard(), timeToFixCard(), h('div.columns', {}, unmarkedCard(), lookAlikesCard())));
+  byId('summary').replaceChildren(h('div', {}, readingNote(), backlogCard(), mainFigures(), caveats(), causesCard(), recurringCard(),
+    errorsCard(), statusesCard(), timelineCard(), timeToFixCard(), h('div.columns', {}, unmarkedCard(), lookAlikesCard())));
   const links = Object.entries(SECTIONS).filter(([id]) => byId(id)).map(([id, name]) => action(() => byId(id).scrollIntoView(), '', name));
   byId('contents').replaceChildren(h('div', {}, links), ...gpuChooser());
   drawTable();

@@ -33,6 +33,7 @@ mod classifier;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod cues;
 mod device;
 mod duplicates;
 mod error;

@@ -22,6 +22,11 @@ python train/compose.py --real "$corpus/train.jsonl.gz" >"$work/composed.jsonl"
 cp "$work"/final/{config.json,model.safetensors,tokenizer.json} models/builtin/
 cp "$work/distilled/teacher-scores.jsonl.gz" train/
 
+# Whose turn it is, is read from this model's vectors too.
+python train/turns.py "$corpus"/{train,unlabelled,more}.jsonl.gz >"$work/turns.jsonl"
+target/release/threadcause cues "$corpus"/{train,unlabelled,more}.jsonl.gz --model models/builtin --turns "$work/turns.jsonl" \
+    --labels train/{second,extra,conversation,more}-labels.jsonl.gz --out models/cues.safetensors
+
 # The look-alikes are ranked by this model's vectors, and are listed with no other. Build the program again afterwards.
 target/release/threadcause index "$corpus"/{train,unlabelled,more}.jsonl.gz --model models/builtin \
     --labels train/{{second,extra,conversation,more}-labels,teacher-scores}.jsonl.gz --out models/similar.index

@@ -38,7 +38,8 @@ ENDINGS = [
     ("confirm after retract", "unresolved", 0.7),
     ("confirm retract ask-details", "unresolved", 0.4),
 ]
-OTHERS = {"me-too": "user7", "other-confirms": "user7", "ask-details": "user2", "welcome": "user2", "after": "user2"}
+OTHERS = dict.fromkeys(["me-too", "other-confirms", "regression"], "user7")
+OTHERS |= dict.fromkeys(["ask-details", "welcome", "after", "released"], "user2")
 
 
 def read(path: Path) -> list[Record]:

@@ -34,6 +34,8 @@ pub(crate) struct Scores {
     pub(crate) lexical: Tasks<Vec<f32>>,
     /// The encoder's vector of the title and the question.
     pub(crate) question: Vec<f32>,
+    /// Its vector of the last post.
+    pub(crate) last_post: Vec<f32>,
     /// The posts that the fix scores stand for.
     pub(crate) posts: Vec<usize>,
     pub(crate) kind: log::Kind,
@@ -92,8 +94,8 @@ impl Classifier {
                 status: lexical.status.as_ref().map(|ngrams| ngrams.scores(&features::for_status(thread))),
                 fix: lexical.fix.as_ref().map(for_fix),
             };
-            let Output { logits: network, question } = output;
-            Scores { network, lexical: lexical.map(Option::unwrap_or_default), question, posts, kind: *kind }
+            let Output { logits: network, question, last_post } = output;
+            Scores { network, lexical: lexical.map(Option::unwrap_or_default), question, last_post, posts, kind: *kind }
         });
         Ok(scores.collect())
     }

@@ -1,6 +1,7 @@
 //! From scores to a prediction.
 
 use super::{Classifier, Scores};
+use crate::cues::{gpu, turn};
 use crate::log::Kind;
 use crate::model::config::Calibration;
 use crate::nn::math::{argmax, softmax};
@@ -15,7 +16,7 @@ const EXCERPT_BYTES: usize = 320;
 impl Classifier {
     pub(crate) fn prediction(&self, thread: &Thread, scores: Scores) -> Prediction {
         let (labels, calibration) = (self.labels(), &self.model.config.calibration);
-        let Scores { network, lexical, posts, kind, .. } = scores;
+        let Scores { mut network, lexical, posts, kind, last_post, .. } = scores;
         let kind = if labels.has_builtin_causes() { kind } else { Kind::Written };
         let objection = match kind {
             Kind::LogWithoutError => Some("no error was found in this log"),
@@ -32,6 +33,8 @@ impl Classifier {
             let confident = confidence >= calibration.threshold && objection.is_none();
             Some(Verdict { label, confidence, confident, scores })
         };
+        let ending = turn::ending(thread, &last_post, self.model.weights_hash());
+        ending.came_back.into_iter().for_each(|lead| reopen(&mut network.status, &labels.status, lead));
         let status = verdict(&labels.status, calibration.status_of(posts.len()), &network.status, &lexical.status);
         let status_is = |label| status.as_ref().is_some_and(|status| status.label == label);
         let fix = (labels.fix && !status_is(UNRESOLVED) && !thread.posts.is_empty()).then(|| {
@@ -40,17 +43,21 @@ impl Classifier {
             let excerpt = excerpt(&thread.posts[posts[best]].text);
             Fix { post: thread.post_number(posts[best]), confidence: rounded(shares[best]), excerpt }
         });
+        let resolved = status_is(RESOLVED) || thread.accepted_post.is_some();
         secrets::mask_prediction(Prediction {
             id: thread.id.clone(),
             site: thread.site.clone(),
             title: thread.title.clone(),
             url: thread.url.clone(),
             posts: thread.posts.len(),
-            resolved: status_is(RESOLVED) || thread.accepted_post.is_some(),
+            resolved,
             accepted_post: thread.accepted_post,
             cause: verdict(&labels.cause, &calibration.cause, &network.cause, &lexical.cause),
             status,
             fix,
+            gpu: Some(gpu::is_involved(thread)),
+            waiting_on: (!resolved && kind == Kind::Written).then_some(ending.waiting_on),
+            came_back: ending.came_back.is_some(),
             state: thread.state(),
             created_at: thread.created_at.clone(),
             warnings: thread.warnings.iter().cloned().chain(objection.map(String::from)).collect(),
@@ -64,6 +71,13 @@ impl Classifier {
 /// Further digits are noise, and would double the size of the output.
 fn rounded(share: f32) -> f32 {
     (share * 1e6).round() / 1e6
+}
+
+/// The network trusts a confirmation more than a later report that the fault is back. This puts `unresolved` ahead.
+fn reopen(logits: &mut [f32], names: &[String], lead: f32) {
+    if let Some(unresolved) = names.iter().position(|name| name == UNRESOLVED) {
+        logits[unresolved] = logits[unresolved].max(logits[argmax(logits)] + lead);
+    }
 }
 
 /// A post's opening lines, without what it quotes and without secrets.

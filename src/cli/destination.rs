@@ -17,6 +17,7 @@ pub(super) enum Kind {
     ReportPage,
     ReportFigures,
     Index,
+    Cues,
     /// This and `Decisions` are added to. Their writers refuse a file with any line that is no record of theirs.
     FetchedThreads,
     Decisions,
@@ -39,6 +40,10 @@ impl Kind {
         }
     }
 
+    fn is_binary(self) -> bool {
+        matches!(self, Self::Index | Self::Cues)
+    }
+
     fn signature(self) -> Option<Signature> {
         const PAGE: &str = "<!doctype html>\n";
         let (name, opening, mark) = match self {
@@ -46,6 +51,7 @@ impl Kind {
             Self::ReportPage => ("page of `report`", PAGE, r#"<script type="application/json" id="figures">"#),
             Self::ReportFigures => ("JSON file of `report`", "{\n  \"format\": ", "\n  \"threads_with_errors\": "),
             Self::Index => ("index", "!\0\0\0threadcause look-alikes", ", format "),
+            Self::Cues => ("file of cues", "", r#""turns.network":{"dtype""#),
             Self::FetchedThreads | Self::Decisions => return None,
         };
         Some(Signature { name, opening, mark })
@@ -82,7 +88,7 @@ impl Destination {
         };
         let is_stream = present.as_ref().is_some_and(|present| !present.is_file());
         let is_folder = out.is_dir() || out.to_string_lossy().ends_with(std::path::is_separator);
-        if out == Path::new("-") || is_folder || is_stream && matches!(kind, Kind::Index | Kind::Decisions) {
+        if out == Path::new("-") || is_folder || is_stream && (kind.is_binary() || kind == Kind::Decisions) {
             bail!(WrongCall(format!("{flag} {name} is no file; give a file's name")));
         }
         if is_stream {
@@ -104,7 +110,7 @@ impl Destination {
         }
         let folder = file.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(Path::new("."));
         tempfile::tempfile_in(folder).map_err(failed)?;
-        Ok(if is_standard_output(out) && kind != Kind::Index { Self::StandardOutput } else { Self::File(file) })
+        Ok(if is_standard_output(out) && !kind.is_binary() { Self::StandardOutput } else { Self::File(file) })
     }
 
     pub(super) fn write(&self, content: &str) -> anyhow::Result<()> {

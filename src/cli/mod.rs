@@ -3,6 +3,7 @@
 mod archives;
 mod check_device;
 mod convert;
+mod cues;
 mod destination;
 mod device;
 mod eval;
@@ -55,6 +56,9 @@ enum Command {
     /// Write the look-alike index that is built into the program
     #[command(hide = true)]
     Index(index::Args),
+    /// Write the small models that are built into the program beside the network
+    #[command(hide = true)]
+    Cues(cues::Args),
     /// Print what the network is given for each thread, as JSON lines
     #[command(hide = true)]
     Tokens(tokens::Args),
@@ -110,6 +114,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Labels(args) => labels::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Fetch(args) => fetch::run(args),
+        Command::Cues(args) => cues::run(args),
         Command::Index(args) => index::run(args),
         Command::Tokens(args) => tokens::run(args),
         Command::CheckDevice(args) => check_device::run(args),

@@ -24,7 +24,13 @@ pub(crate) struct Field {
 
 impl Features {
     /// The words and word pairs of `texts`, told apart from those of other fields by `name`.
-    fn with<'a>(mut self, name: &str, weight: f32, pairs: bool, texts: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(crate) fn with<'a>(
+        mut self,
+        name: &str,
+        weight: f32,
+        pairs: bool,
+        texts: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
         let (salt, mut keys) = (hash(0, name), Vec::new());
         for text in texts {
             let mut previous = None;
@@ -48,13 +54,13 @@ fn finish(key: u64) -> u32 {
 }
 
 /// The first `head` and the last `tail` bytes.
-fn ends(text: &str, head: usize, tail: usize) -> [&str; 2] {
+pub(crate) fn ends(text: &str, head: usize, tail: usize) -> [&str; 2] {
     let (start, rest) = text.split_at(prefix(text, head).len());
     [start, &rest[rest.ceil_char_boundary(rest.len().saturating_sub(tail))..]]
 }
 
 /// A post's first few words say what kind of post it is. The mark makes a pair with the very first.
-fn opening(own_words: &str) -> String {
+pub(crate) fn opening(own_words: &str) -> String {
     format!("_start {}", prefix(own_words.trim_start(), 80))
 }
 
@@ -62,7 +68,7 @@ fn replies(thread: &Thread) -> impl Iterator<Item = usize> + Clone {
     (1..thread.posts.len()).filter(|index| *index <= REPLIES || thread.posts.len() - index <= REPLIES)
 }
 
-fn role(speaker: Option<&Speaker>) -> &'static str {
+pub(crate) fn role(speaker: Option<&Speaker>) -> &'static str {
     match speaker {
         Some(Speaker::Asker) => "asker",
         Some(Speaker::Other(_)) => "other",

@@ -31,10 +31,8 @@ pub(crate) fn fit(samples: &[Sample], settings: &Settings, prior: Option<&Ngrams
     if let Some(prior) = prior {
         return descend(prior.clone(), samples, settings);
     }
-    let mut common = document_counts(samples);
-    common.sort_by_key(|&(key, count)| (std::cmp::Reverse(count), key));
-    common.truncate(CANDIDATES * settings.most_ngrams);
-    common.sort_unstable();
+    let features = samples.iter().map(|sample| &sample.features);
+    let common = commonest(features, samples.len().min(2), CANDIDATES * settings.most_ngrams);
     let model = descend(blank(&common, samples.len(), settings.outputs), samples, settings);
     if common.len() <= settings.most_ngrams {
         return model;
@@ -50,50 +48,94 @@ pub(crate) fn fit(samples: &[Sample], settings: &Settings, prior: Option<&Ngrams
     descend(blank(&kept, samples.len(), settings.outputs), samples, settings)
 }
 
-/// The n-grams that are in two samples or more, and in how many.
-fn document_counts(samples: &[Sample]) -> Vec<(u32, u32)> {
-    let fields = samples.iter().flat_map(|sample| &sample.features.fields);
+/// The `most` commonest of the n-grams that are in at least `least` samples, and in how many, by key.
+pub(crate) fn commonest<'a>(
+    samples: impl IntoIterator<Item = &'a Features>,
+    least: usize,
+    most: usize,
+) -> Vec<(u32, u32)> {
+    let fields = samples.into_iter().flat_map(|features| &features.fields);
     let mut keys: Vec<u32> = fields.flat_map(|field| field.counts.iter().map(|&(key, _)| key)).collect();
     keys.par_sort_unstable();
-    let least = samples.len().min(2);
-    keys.chunk_by(u32::eq).filter(|run| run.len() >= least).map(|run| (run[0], run.len() as u32)).collect()
+    let runs = keys.chunk_by(u32::eq).filter(|run| run.len() >= least);
+    let mut common = Vec::from_iter(runs.map(|run| (run[0], run.len() as u32)));
+    common.sort_by_key(|&(key, count)| (std::cmp::Reverse(count), key));
+    common.truncate(most);
+    common.sort_unstable();
+    common
 }
 
-fn blank(ngrams: &[(u32, u32)], samples: usize, outputs: usize) -> Ngrams {
-    let rarity = ngrams.iter().map(|&(_, count)| ((1 + samples) as f32 / (1 + count) as f32).ln().max(0.0) + 1.0);
+pub(crate) fn rarity(count: u32, samples: usize) -> f32 {
+    ((1 + samples) as f32 / (1 + count) as f32).ln().max(0.0) + 1.0
+}
+
+pub(crate) fn blank(ngrams: &[(u32, u32)], samples: usize, outputs: usize) -> Ngrams {
     Ngrams {
         keys: ngrams.iter().map(|&(key, _)| key).collect(),
-        rarity: Matrix::new(1, ngrams.len(), rarity.collect()),
+        rarity: Matrix::new(1, ngrams.len(), ngrams.iter().map(|&(_, count)| rarity(count, samples)).collect()),
         weights: Matrix::new(ngrams.len(), outputs, vec![0.0; ngrams.len() * outputs]),
     }
 }
 
-/// Squared hinge loss. The outputs are independent, so one pass over a sample serves them all.
 fn descend(mut model: Ngrams, samples: &[Sample], settings: &Settings) -> Ngrams {
-    let rows: Vec<Vec<(u32, f32)>> = samples.par_iter().map(|sample| model.weigh(&sample.features)).collect();
-    let outputs = settings.outputs;
+    let rows: Vec<Vec<(u32, f32)>> = samples.par_iter().map(|sample| model.weigh(&sample.features, 0.0)).collect();
     model.weights = model.weights.widened();
-    let weights = model.weights.floats_mut();
-    let mut duals = vec![0.0f32; samples.len() * outputs];
-    let (mut order, mut rng) = (Vec::from_iter(0..samples.len()), fastrand::Rng::with_seed(0));
-    let mut steps = vec![0.0; outputs];
-    for _ in 0..PASSES {
+    let aim = |index: usize, output| {
+        let Sample { class, weight, .. } = samples[index];
+        let (sign, weight) = if class == Some(output) { (1.0, weight) } else { (-1.0, 1.0) };
+        Aim::margin(sign, 0.5 / (settings.cost * weight))
+    };
+    solve(model.weights.floats_mut(), settings.outputs, &rows, (0..rows.len()).collect(), PASSES, aim);
+    model
+}
+
+/// What one output should be for one row. The loss is the square of what is missing, and `slack` lightens it.
+pub(crate) struct Aim {
+    sign: f32,
+    target: f32,
+    slack: f32,
+    least_dual: f32,
+}
+
+impl Aim {
+    /// At least 1, or with a negative `sign` at most -1.
+    pub(crate) fn margin(sign: f32, slack: f32) -> Self {
+        Self { sign, target: 1.0, slack, least_dual: 0.0 }
+    }
+
+    pub(crate) fn value(target: f32, slack: f32) -> Self {
+        Self { sign: 1.0, target, slack, least_dual: f32::MIN }
+    }
+}
+
+/// Moves `weights` as little as the rows in `order` demand. The outputs are independent, so one pass over a row serves
+/// them all.
+pub(crate) fn solve(
+    weights: &mut [f32],
+    outputs: usize,
+    rows: &[Vec<(u32, f32)>],
+    mut order: Vec<usize>,
+    passes: usize,
+    aim: impl Fn(usize, usize) -> Aim,
+) {
+    let mut duals = vec![0.0f32; rows.len() * outputs];
+    let (mut steps, mut rng) = (vec![0.0; outputs], fastrand::Rng::with_seed(0));
+    for _ in 0..passes {
         rng.shuffle(&mut order);
         vectorised(
             #[inline(always)]
             || {
                 for &index in &order {
-                    let (sample, row) = (&samples[index], &rows[index]);
+                    let row = &rows[index];
                     steps.fill(0.0);
                     for &(ngram, value) in row {
                         add_scaled(&mut steps, &weights[ngram as usize * outputs..][..outputs], value);
                     }
                     let length: f32 = row.iter().map(|(_, value)| value * value).sum();
                     for (output, (step, dual)) in steps.iter_mut().zip(&mut duals[index * outputs..]).enumerate() {
-                        let (sign, weight) =
-                            if sample.class == Some(output) { (1.0, sample.weight) } else { (-1.0, 1.0) };
-                        let slack = 0.5 / (settings.cost * weight);
-                        let moved = (*dual - (sign * *step - 1.0 + slack * *dual) / (length + slack)).max(0.0);
+                        let Aim { sign, target, slack, least_dual } = aim(index, output);
+                        let moved =
+                            (*dual - (sign * *step - target + slack * *dual) / (length + slack)).max(least_dual);
                         *step = (moved - std::mem::replace(dual, moved)) * sign;
                     }
                     for &(ngram, value) in row {
@@ -103,5 +145,4 @@ fn descend(mut model: Ngrams, samples: &[Sample], settings: &Settings) -> Ngrams
             },
         );
     }
-    model
 }

@@ -3,7 +3,7 @@
 pub(crate) mod features;
 pub(crate) mod fit;
 mod standing;
-mod words;
+pub(crate) mod words;
 
 use self::features::Features;
 use crate::nn::matrix::Matrix;
@@ -22,14 +22,15 @@ pub(crate) struct Ngrams {
 impl Ngrams {
     pub(crate) fn scores(&self, features: &Features) -> Vec<f32> {
         let mut scores = vec![0.0; self.weights.columns];
-        for (row, value) in self.weigh(features) {
+        for (row, value) in self.weigh(features, 0.0) {
             self.weights.add_row(row as usize, value, &mut scores);
         }
         scores
     }
 
-    /// The rows of the known n-grams with their TF-IDF values, each field scaled to its own length.
-    fn weigh(&self, features: &Features) -> Vec<(u32, f32)> {
+    /// The rows of the known n-grams with their TF-IDF values, each field scaled to its own length. The others add
+    /// to that length with `unknown_rarity`, so that a few known words among many do not speak for the whole text.
+    pub(crate) fn weigh(&self, features: &Features, unknown_rarity: f32) -> Vec<(u32, f32)> {
         let mut values = Vec::new();
         for field in &features.fields {
             let start = values.len();
@@ -37,10 +38,15 @@ impl Ngrams {
                 let row = self.find(key)?;
                 Some((row as u32, (1.0 + (count as f32).ln()) * self.rarity.at(0, row)))
             }));
-            let length = values[start..].iter().map(|(_, value)| value * value).sum::<f32>().sqrt();
+            let unknown = (field.counts.len() - (values.len() - start)) as f32 * unknown_rarity * unknown_rarity;
+            let length = (values[start..].iter().map(|(_, value)| value * value).sum::<f32>() + unknown).sqrt();
             values[start..].iter_mut().for_each(|(_, value)| *value *= field.weight / length.max(1e-6));
         }
         values
+    }
+
+    pub(crate) fn rarity_of(&self, key: u32) -> Option<f32> {
+        self.find(key).map(|row| self.rarity.at(0, row))
     }
 
     /// Hashes are spread evenly, so a key stands close to where its value says.

@@ -22,7 +22,7 @@ pub(super) fn text(thread: &Thread, index: usize) -> &str {
 }
 
 /// The start of a post, without what it quotes.
-pub(super) fn own_words(thread: &Thread, index: usize) -> String {
+pub(crate) fn own_words(thread: &Thread, index: usize) -> String {
     let lines = prefix(text(thread, index), 6000).split_inclusive('\n');
     lines.filter(|line| !line.starts_with('>')).collect()
 }

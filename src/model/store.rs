@@ -75,7 +75,10 @@ impl Model {
             let outputs = Tasks { cause: config.labels.cause.len(), status: config.labels.status.len(), fix: 1 };
             Ok(Self {
                 weights: weights.collect::<Result<_, String>>()?,
-                lexical: TASK_NAMES.zip(outputs).try_map(|(task, outputs)| read_ngrams(&file, task, outputs))?,
+                lexical: TASK_NAMES.zip(outputs).try_map(|(task, outputs)| {
+                    let name = format!("lexical.{task}");
+                    file.has(&format!("{name}.keys")).then(|| read_ngrams(&file, &name, outputs)).transpose()
+                })?,
                 trained_on: file.values("trained_on", Dtype::U64)?,
                 last_run: read_last_run(&file)?,
                 tokenizer: Arc::new(tokenizer),
@@ -93,9 +96,7 @@ impl Model {
         }
         for (task, ngrams) in TASK_NAMES.zip(self.lexical.as_ref()) {
             let Some(ngrams) = ngrams else { continue };
-            writer.values(&format!("lexical.{task}.keys"), Dtype::U32, &[ngrams.keys.len()], &ngrams.keys);
-            writer.matrix(&format!("lexical.{task}.rarity"), &ngrams.rarity);
-            writer.matrix(&format!("lexical.{task}.weights"), &ngrams.weights);
+            write_ngrams(&mut writer, &format!("lexical.{task}"), ngrams);
         }
         writer.values("trained_on", Dtype::U64, &[self.trained_on.len()], &self.trained_on);
         if let Some(LastRun { trained_on, dev }) = &self.last_run {
@@ -131,13 +132,16 @@ impl Model {
     }
 }
 
-fn read_ngrams(file: &Reader, task: &str, outputs: usize) -> Result<Option<Ngrams>, String> {
-    if !file.has(&format!("lexical.{task}.keys")) {
-        return Ok(None);
-    }
-    let keys: Vec<u32> = file.values(&format!("lexical.{task}.keys"), Dtype::U32)?;
-    let rarity = file.matrix(&format!("lexical.{task}.rarity"), 1, keys.len())?;
-    Ok(Some(Ngrams { weights: file.matrix(&format!("lexical.{task}.weights"), keys.len(), outputs)?, rarity, keys }))
+pub(crate) fn write_ngrams<'a>(writer: &mut Writer<'a>, name: &str, ngrams: &'a Ngrams) {
+    writer.values(&format!("{name}.keys"), Dtype::U32, &[ngrams.keys.len()], &ngrams.keys);
+    writer.matrix(&format!("{name}.rarity"), &ngrams.rarity);
+    writer.matrix(&format!("{name}.weights"), &ngrams.weights);
+}
+
+pub(crate) fn read_ngrams(file: &Reader, name: &str, outputs: usize) -> Result<Ngrams, String> {
+    let keys: Vec<u32> = file.values(&format!("{name}.keys"), Dtype::U32)?;
+    let rarity = file.matrix(&format!("{name}.rarity"), 1, keys.len())?;
+    Ok(Ngrams { weights: file.matrix(&format!("{name}.weights"), keys.len(), outputs)?, rarity, keys })
 }
 
 fn read_last_run(file: &Reader) -> Result<Option<LastRun>, String> {

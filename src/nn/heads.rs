@@ -109,6 +109,8 @@ pub(crate) struct Output {
     pub(crate) logits: Tasks<Vec<f32>>,
     /// The encoder's vector of the title and the question. It does not depend on the replies.
     pub(crate) question: Vec<f32>,
+    /// The last post's vector, in the context of its thread.
+    pub(crate) last_post: Vec<f32>,
 }
 
 /// A thread to learn from.

@@ -70,6 +70,7 @@ pub(super) fn conclude<B: Backend>(
     // Now, as the reader may work in place.
     let encoded = tape.backend.read(&vectors.rows)?;
     let summary = read(tape, layout, vectors)?;
+    let in_context = tape.backend.read(&summary.posts.rows)?;
     let heads = Tasks { cause: Head::Cause, status: Head::Status, fix: Head::Fix };
     let all =
         heads.try_map(|head| layout.heads[head].map(|linear| logits(tape, &summary, head, linear)).transpose())?;
@@ -80,7 +81,9 @@ pub(super) fn conclude<B: Backend>(
                 (if head.reads_posts() { posts.clone() } else { thread..thread + 1 }, layout.outputs(head));
             all[rows.start * outputs..rows.end * outputs].to_vec()
         });
-        Output { logits, question: encoded[posts.start * layout.width..][..layout.width].to_vec() }
+        let row = |post: usize| post * layout.width..(post + 1) * layout.width;
+        let (question, last_post) = (encoded[row(posts.start)].to_vec(), in_context[row(posts.end - 1)].to_vec());
+        Output { logits, question, last_post }
     });
     Ok(outputs.collect())
 }

@@ -4,7 +4,7 @@ use crate::classifier::excerpt;
 use crate::prediction::RESOLVED;
 use crate::similar::LIKELY_DUPLICATE;
 use crate::text::lines::prefix;
-use crate::{Duplicate, EvidenceLine, Prediction, ReportedError, Similar, Thread, Verdict, label_set, terminal};
+use crate::{Duplicate, EvidenceLine, Party, Prediction, ReportedError, Similar, Thread, Verdict, label_set, terminal};
 
 const MARGIN: usize = 10;
 const ERROR_LINES: usize = 3;
@@ -99,6 +99,11 @@ pub(crate) fn render(thread: &Thread, prediction: &Prediction) -> String {
     if let Some(status) = prediction.status.as_ref().filter(|_| !prediction.log) {
         page.verdict("Status", status);
         prediction.evidence.iter().for_each(|evidence| page.evidence(&evidence.status));
+    }
+    // Of a lone question it goes without saying.
+    if let Some(party) = prediction.waiting_on.filter(|_| prediction.posts > 1) {
+        let why = if prediction.came_back { ", since the fault came back" } else { "" };
+        page.entry("Waits on", &format!("{}{why}", if party == Party::Asker { "The asker" } else { "A maintainer" }));
     }
     let is_accepted = |post| prediction.accepted_post == Some(post);
     if let Some(fix) = prediction.fix.as_ref().filter(|_| !prediction.log) {

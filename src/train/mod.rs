@@ -6,6 +6,7 @@ mod acts;
 mod ahead;
 mod calibrate;
 mod checkpoint;
+pub(crate) mod cues;
 mod data;
 mod events;
 mod examples;

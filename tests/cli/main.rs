@@ -50,4 +50,5 @@ mod tables;
 mod tiny;
 mod train;
 mod train_folder;
+mod triage;
 mod typed_labels;

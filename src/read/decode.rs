@@ -1,29 +1,35 @@
-//! From a file's bytes to UTF-8: gzip, byte-order marks, UTF-16 and Windows-1252.
+//! From a file's bytes to UTF-8: compression, byte-order marks, UTF-16 and Windows-1252.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read};
 use std::rc::Rc;
 
+use bzip2::bufread::MultiBzDecoder;
 use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
+use liblzma::bufread::XzDecoder;
+use liblzma::stream::{CONCATENATED, Stream};
 use utf8_zero::{BufReadDecoder, BufReadDecoderError};
 
 use super::sink::{Flow, broken};
 use super::source::{CHUNK, Source};
 
 /// Browsers and `curl` sometimes compress a `.gz` again.
-const MAX_GZIP_LAYERS: usize = 3;
+const MAX_LAYERS: usize = 3;
+/// The memory that xz may ask for. It is zstd's own limit too.
+const MAX_WINDOW_BYTES: u64 = 128 << 20;
+
+/// What the names of compressed files end in.
+pub(super) const EXTENSIONS: [&str; 5] = [".gz", ".zst", ".zstd", ".xz", ".bz2"];
 
 /// The first bytes of files that users bring by mistake, and what to say.
 const FOREIGN: &[(&[u8], &str)] = &[
-    (b"PK\x03\x04", "is a zip archive or an Office file; unpack it, or save the sheet as CSV"),
-    (b"\xd0\xcf\x11\xe0", "is an Office file; save the sheet as CSV"),
+    (b"\xd0\xcf\x11\xe0", "is an old or encrypted Office file; save it as .xlsx without a password, or as CSV or .eml"),
     (b"7z\xbc\xaf", "is a 7z archive; unpack it first"),
-    (b"\xfd7zXZ", "is compressed with xz; unpack it first"),
-    (b"\x28\xb5\x2f\xfd", "is compressed with zstd; unpack it first"),
-    (b"BZh9", "is compressed with bzip2; unpack it first"),
+    (b"Rar!\x1a", "is a RAR archive; unpack it first"),
+    (b"\x04\x22\x4d\x18", "is compressed with LZ4; unpack it first"),
     (b"%PDF-", "is a PDF; copy its text into a text file"),
     (b"{\\rtf", "is rich text; save it as plain text"),
     (b"\x89PNG", "is an image; give the text itself"),
@@ -35,25 +41,52 @@ const FOREIGN: &[(&[u8], &str)] = &[
 /// The plain bytes, and whether they were packed.
 pub(super) fn unpack(input: Box<dyn Read>) -> Flow<(Source, bool)> {
     let mut source = Source::new(input);
-    for layer in 0..=MAX_GZIP_LAYERS {
-        if !source.peek(2).starts_with(b"\x1f\x8b") {
-            return Ok((source, layer > 0));
-        }
-        source = Source::new(Box::new(Gunzip(MultiGzDecoder::new(source))));
+    for layer in 0..=MAX_LAYERS {
+        let (format, decoder): (_, Box<dyn Read>) = match source.peek(8) {
+            [0x1f, 0x8b, ..] => ("gzip", Box::new(MultiGzDecoder::new(BufReader::with_capacity(CHUNK, source)))),
+            // `pzstd` starts with a frame that holds no data.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                ("zstd", Box::new(zstd::Decoder::new(source)?))
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+                let stream = Stream::new_stream_decoder(MAX_WINDOW_BYTES, CONCATENATED).map_err(io::Error::from)?;
+                ("xz", Box::new(XzDecoder::new_stream(BufReader::new(source), stream)))
+            }
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..] | [b'B', b'Z', b'h', _, 0x17, ..] => {
+                ("bzip2", Box::new(MultiBzDecoder::new(BufReader::new(source))))
+            }
+            _ => return Ok((source, layer > 0)),
+        };
+        source = Source::new(Box::new(Unpacked { format, decoder }));
     }
-    broken(format!("is compressed more than {MAX_GZIP_LAYERS} times over; unpack it first"))
+    broken(format!("is compressed more than {MAX_LAYERS} times over; unpack it first"))
 }
 
-struct Gunzip(MultiGzDecoder<Source>);
+struct Unpacked {
+    format: &'static str,
+    decoder: Box<dyn Read>,
+}
 
-impl Read for Gunzip {
+impl Read for Unpacked {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        self.0.read(out).map_err(|error| io::Error::other(format!("the gzip data is cut off or damaged ({error})")))
+        self.decoder.read(out).map_err(|error| damaged(self.format, error))
     }
 }
 
-/// The text as UTF-8, and a flag that is raised once some of it has been taken for Windows-1252.
-pub(super) fn to_utf8(mut source: Source) -> Flow<(Source, Rc<Cell<bool>>)> {
+/// What to say of an error in unpacking. A limit, or damage that an outer layer has named, is no fault of this one.
+pub(super) fn damaged(format: &str, error: io::Error) -> io::Error {
+    io::Error::other(match crate::secrets::quoted(&error.to_string(), 300) {
+        said if error.kind() == io::ErrorKind::FileTooLarge || said.contains("cut off or damaged") => return error,
+        said if said.contains("memory") => {
+            let most = MAX_WINDOW_BYTES >> 20;
+            format!("the {format} data needs more than {most} MiB of memory; unpack it with {format}, and pipe it in")
+        }
+        said => format!("the {format} data is cut off or damaged ({})", said.escape_debug()),
+    })
+}
+
+/// Undoes UTF-16 and byte-order marks. Other bytes stay as they are.
+pub(super) fn unmark(mut source: Source) -> Flow<Source> {
     let head = source.peek(8);
     if let Some((_, problem)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
         return broken(problem);
@@ -65,12 +98,17 @@ pub(super) fn to_utf8(mut source: Source) -> Flow<(Source, Rc<Cell<bool>>)> {
         _ => None,
     };
     let decoded = DecodeReaderBytesBuilder::new().encoding(unmarked).utf8_passthru(true).build(source);
-    let (pieces, guessed) = (BufReadDecoder::new(BufReader::with_capacity(CHUNK, decoded)), Rc::default());
-    let mut text = Source::new(Box::new(MendedUtf8 { pieces, ready: VecDeque::new(), guessed: Rc::clone(&guessed) }));
+    let mut text = Source::new(Box::new(decoded));
     while text.peek(BOM.len()).starts_with(BOM) {
         text.consume(BOM.len());
     }
-    Ok((text, guessed))
+    Ok(text)
+}
+
+/// The text as UTF-8, and a flag that is raised once some of it has been taken for Windows-1252.
+pub(super) fn to_utf8(source: Source) -> (Source, Rc<Cell<bool>>) {
+    let (pieces, guessed) = (BufReadDecoder::new(BufReader::with_capacity(CHUNK, source)), Rc::default());
+    (Source::new(Box::new(MendedUtf8 { pieces, ready: VecDeque::new(), guessed: Rc::clone(&guessed) })), guessed)
 }
 
 pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
@@ -130,7 +168,7 @@ mod tests {
         ];
         for (seed, (bytes, is_guess)) in (0..400).zip(files.iter().cycle()) {
             let pipe = Trickle(io::Cursor::new(bytes.clone()), fastrand::Rng::with_seed(seed));
-            let (source, guessed) = to_utf8(Source::new(Box::new(pipe))).unwrap();
+            let (source, guessed) = to_utf8(unmark(Source::new(Box::new(pipe))).unwrap());
             assert_eq!((io::read_to_string(source).unwrap().as_str(), guessed.get()), (text, *is_guess), "{bytes:x?}");
         }
     }

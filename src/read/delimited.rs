@@ -6,28 +6,71 @@ use serde_json::Value;
 use super::columns::{self, Columns, Role};
 use super::csv_habits::Habits;
 use super::csv_rows::{Row, Rows};
-use super::csv_split::{filled_width, is_blank};
-use super::sink::{Flow, Sink, Stop};
+use super::csv_split::{self, Quotes, filled_width, is_blank};
+use super::sink::{Flow, Sink, Stop, broken};
 use super::source::Source;
 use super::table::Table;
+use super::{Options, headerless, log};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// Stands in for the delimiter of a table with one column.
 const NO_DELIMITER: u8 = 0x1f;
 /// How many lines may stand above the header.
-const MAX_TITLE_LINES: usize = 10;
+pub(super) const MAX_TITLE_LINES: usize = 10;
+
+/// In a row. A spreadsheet has half as many rows, and a compressed file could have no end of them.
+const MAX_EMPTY_ROWS: usize = 1 << 21;
 
 pub(super) struct Layout {
     pub header_start: usize,
     header_line: u64,
     delimiter: u8,
+    /// For a table that has no header.
+    names: Option<Vec<String>>,
 }
 
 /// How the input is laid out, if it is a table. Prose and logs have commas too, so unless the file's name or a flag
-/// says that it is one, its rows must bear the header out.
-pub(super) fn layout(head: &str, sink: &Sink) -> Option<Layout> {
-    let options = &sink.options;
-    let is_expected = sink.has_extension("csv") || sink.has_extension("tsv") || options.text_column.is_some();
+/// says that it is one, its rows must bear that out.
+pub(super) fn layout(head: &str, sink: &mut Sink) -> Flow<Option<Layout>> {
+    let is_expected = sink.has_extension("csv") || sink.has_extension("tsv") || sink.options.text_column.is_some();
+    let header = under_header(head, is_expected, &sink.options);
+    let has_header = header.as_ref().is_some_and(|(is_sure, _)| *is_sure);
+    let is_log = |delimiter: u8| log::interrupts(head.as_bytes(), &[delimiter.into()]);
+    // Text holds commas far more often than tabs.
+    for delimiter in [b'\t', b'|', b';', b',', NO_DELIMITER] {
+        let rows = first_rows(head, delimiter);
+        let is_split = rows.first().is_some_and(|row| row.len() > 1) || delimiter == NO_DELIMITER;
+        let is_whole_line = delimiter == NO_DELIMITER && (header.is_some() || log::is_output(head));
+        if is_split
+            && !is_whole_line
+            && headerless::are_rows(&rows, is_expected, has_header, &sink.options)
+            && (delimiter == NO_DELIMITER || !is_log(delimiter))
+        {
+            let names = Some(headerless::names(&rows, sink)?);
+            return Ok(Some(Layout { header_start: 0, header_line: 1, delimiter, names }));
+        }
+    }
+    Ok(header.map(|(_, layout)| layout))
+}
+
+/// The rows that are not empty, without one that the end of `head` may have cut.
+fn first_rows(mut head: &str, delimiter: u8) -> Vec<Vec<String>> {
+    let (is_partial, mut rows) = (head.len() > 32 << 10, Vec::new());
+    while !head.is_empty() && rows.len() < headerless::ROWS_JUDGED {
+        let mut row = csv_split::split(head.as_bytes(), delimiter, Quotes::Doubled);
+        if row.reaches_end && is_partial {
+            break;
+        } else if row.fault.is_some() {
+            row = csv_split::split(head.as_bytes(), delimiter, Quotes::Loose);
+        }
+        head = &head[row.length..];
+        rows.extend((!is_blank(&row.cells)).then_some(row.cells));
+    }
+    rows
+}
+
+/// The likeliest header, and whether it names the text or is the first line.
+fn under_header(head: &str, is_expected: bool, options: &Options) -> Option<(bool, Layout)> {
     let (mut candidates, mut header_start, mut header_line, mut titles) = (Vec::new(), 0, 1, 0);
     for line in head.split_inclusive(['\n', '\r']) {
         for delimiter in DELIMITERS.into_iter().chain([NO_DELIMITER]).filter(|_| !line.trim().is_empty()) {
@@ -36,7 +79,11 @@ pub(super) fn layout(head: &str, sink: &Sink) -> Option<Layout> {
             let names_text = count(&|name| columns::names_text(name, options)) > 0;
             let usual = count(&columns::is_usual_name);
             let is_plausible = match shape.names.len() {
-                1 if is_expected => names_text && (delimiter == NO_DELIMITER),
+                1 if is_expected => {
+                    let is_unknown =
+                        titles == 0 && options.text_column.is_none() && shape.rows > 1 && shape.has_bare_names();
+                    (names_text || is_unknown && !log::is_output(head)) && delimiter == NO_DELIMITER
+                }
                 1 => titles == 0 && delimiter == NO_DELIMITER && shape.names[0] == "text" && shape.rows > 0,
                 _ if is_expected => names_text || shape.is_regular() && shape.has_plain_names(),
                 _ if names_text && usual > 1 && titles == 0 => shape.has_plain_names(),
@@ -48,7 +95,7 @@ pub(super) fn layout(head: &str, sink: &Sink) -> Option<Layout> {
             };
             if is_plausible {
                 let rank = (names_text && shape.names.len() > 1, names_text, shape.is_regular(), usual);
-                candidates.push((rank, Layout { header_start, header_line, delimiter }));
+                candidates.push((rank, Layout { header_start, header_line, delimiter, names: None }));
             }
         }
         titles += usize::from(line.contains(char::is_alphanumeric));
@@ -62,7 +109,11 @@ pub(super) fn layout(head: &str, sink: &Sink) -> Option<Layout> {
         header_line += u64::from(line.ends_with('\n'));
     }
     // Of equals, the first.
-    candidates.into_iter().rev().max_by_key(|(rank, _)| *rank).map(|(_, layout)| layout)
+    candidates
+        .into_iter()
+        .rev()
+        .max_by_key(|(rank, _)| *rank)
+        .map(|(rank, layout)| (rank.1 || layout.header_line == 1, layout))
 }
 
 /// The start of a text, split with one delimiter.
@@ -114,13 +165,13 @@ impl Shape {
 pub(super) fn read(source: Source, layout: &Layout, sink: &mut Sink) -> Flow {
     const REMEDY: &str = "put quotes round text that holds the delimiter";
     let mut rows = Rows::new(source, layout.delimiter, layout.header_line);
-    let header = rows.header()?;
+    let header = layout.names.clone().map_or_else(|| rows.header(), Ok)?;
     let names = header.iter().map(|name| name.trim().trim_matches('"').to_owned()).collect();
     let columns = Columns::of_header(names, sink).map_err(Stop::Broken)?;
     let mut habits = Habits::new(&header, &columns, &rows.survey());
     let width = filled_width(&header);
     let mut table = Table::new(sink);
-    let mut ahead = rows.next(&mut habits);
+    let (mut ahead, mut empty_rows) = (rows.next(&mut habits), 0);
     let end = loop {
         let Row { line, cells } = match ahead {
             Ok(Some(row)) => row,
@@ -135,6 +186,10 @@ pub(super) fn read(source: Source, layout: &Layout, sink: &mut Sink) -> Flow {
                 continue;
             }
         };
+        empty_rows = if is_blank(&row) { empty_rows + 1 } else { 0 };
+        if empty_rows > MAX_EMPTY_ROWS {
+            break broken(format!("{place}: more than the limit of {MAX_EMPTY_ROWS} empty rows end here; remove them"));
+        }
         let is_header_again = row.iter().map(|cell| cell.trim_start_matches('\u{feff}')).eq(&header);
         if is_blank(&row) || is_header_again || filled_width(&row) == 1 && row[0].trim() == "```" {
             continue;

@@ -1,13 +1,17 @@
 //! Tells an input's format from its content, and hands it to that format's reader.
 
 use std::fs::File;
-use std::io::{BufRead, Read, Seek};
+use std::io::{self, BufRead, Read, Seek};
 
+use tempfile::{SpooledData, SpooledTempFile};
+
+use super::allowance::Allowance;
+use super::gather::Scratch;
 use super::sink::{Flow, Sink, broken};
 use super::source::Source;
 use super::{
-    decode, delimited, discourse_page, discourse_raw, html, json, json_numbered, log, markdown_table, parquet, pasted,
-    screen, stack_dump,
+    MAX_RECORD_BYTES, archive, decode, delimited, discourse_page, discourse_raw, fasttext, gh_view, html, json,
+    json_numbered, log, markdown_table, notebook, parquet, pasted, screen, stack_dump, stack_page,
 };
 use crate::Thread;
 
@@ -16,29 +20,61 @@ const HEAD_BYTES: usize = 64 << 10;
 const DATA_EXTENSIONS: [&str; 6] = ["json", "jsonl", "ndjson", "csv", "tsv", "md"];
 
 pub(super) fn read_file(mut file: File, sink: &mut Sink) -> Flow {
-    // Parquet is read from its end, which only a real file allows without holding all of it.
-    if file.metadata()?.is_file() {
+    // Parquet and zip are read from their end.
+    let metadata = file.metadata()?;
+    if metadata.is_file() {
         let mut magic = Vec::new();
         (&file).take(parquet::MAGIC_BYTES as u64).read_to_end(&mut magic)?;
         file.rewind()?;
         if parquet::opens(&magic) {
             return parquet::read(file, sink);
+        } else if archive::opens_zip(&magic) {
+            return archive::read_zip(file, &Allowance::new(metadata.len()), sink);
         }
     }
     read(Box::new(file), sink)
 }
 
 pub(super) fn read(input: Box<dyn Read>, sink: &mut Sink) -> Flow {
+    let allowance = Allowance::new(0);
+    read_member(Box::new(allowance.earning(input)), &allowance, sink)
+}
+
+/// Reads a stream, which is an input or lies within the one that `allowance` is for.
+pub(super) fn read_member(input: Box<dyn Read>, allowance: &Allowance, sink: &mut Sink) -> Flow {
     let (mut source, is_packed) = decode::unpack(input)?;
-    if parquet::opens(source.peek(parquet::MAGIC_BYTES)) {
-        return parquet::read_bytes(source.read_rest()?, sink);
+    if is_packed && allowance.is_in_archive() {
+        source = Source::new(Box::new(allowance.spending(source)));
     }
-    let (source, guessed_encoding) = decode::to_utf8(source)?;
+    let is_packed = is_packed || allowance.is_in_archive();
+    if parquet::opens(source.peek(parquet::MAGIC_BYTES)) {
+        return match spooled(source, allowance, sink)?.into_inner() {
+            SpooledData::InMemory(bytes) => parquet::read_bytes(bytes.into_inner(), sink),
+            SpooledData::OnDisk(file) => parquet::read(file, sink),
+        };
+    } else if archive::opens_zip(source.peek(0)) {
+        return archive::read_zip(spooled(source, allowance, sink)?, allowance, sink);
+    } else if archive::opens_tar(&mut source) {
+        return archive::read_tar(source, allowance, sink);
+    }
+    let source = decode::unmark(source)?;
+    let (source, guessed_encoding) = decode::to_utf8(source);
     read_text(source, is_packed, sink)?;
     if guessed_encoding.get() {
         sink.note("is not UTF-8, so it was read as Windows-1252; if its letters look wrong, save it as UTF-8")?;
     }
     Ok(())
+}
+
+/// The rest of a stream, where it can be read from its end.
+fn spooled(mut source: Source, allowance: &Allowance, sink: &Sink) -> Flow<SpooledTempFile> {
+    let mut spool = SpooledTempFile::new(if sink.scratch == Scratch::Disk { MAX_RECORD_BYTES / 8 } else { usize::MAX });
+    if sink.scratch == Scratch::Memory {
+        source = Source::from_bytes(source.read_rest()?);
+    }
+    io::copy(&mut allowance.spending(source), &mut spool)?;
+    spool.rewind()?;
+    Ok(spool)
 }
 
 /// Tries the formats that stream, then those that are read whole.
@@ -47,6 +83,7 @@ fn read_text(mut source: Source, is_packed: bool, sink: &mut Sink) -> Flow {
     let may_be_log = sink.options.text_column.is_none() && !DATA_EXTENSIONS.iter().any(|name| sink.has_extension(name));
     if json::opens(&mut source) {
         return match may_be_log {
+            _ if notebook::opens(&mut source, sink) => notebook::read(source, sink),
             true if log::opens_with_json(&mut source) => log::read(source, is_packed, sink),
             true => log::read_after_json(source, is_packed, sink),
             false => json::read(source, sink),
@@ -55,7 +92,9 @@ fn read_text(mut source: Source, is_packed: bool, sink: &mut Sink) -> Flow {
     let head = source.peek(HEAD_BYTES);
     let head = String::from_utf8_lossy(&head[..head.len().min(HEAD_BYTES)]).into_owned();
     if is_binary(&head) {
-        return broken("is not text; threads are read from JSON, CSV, Parquet, XML, HTML and text, or gzip of those");
+        return broken(
+            "is not text; threads are read from JSON, tables, mail, XML, HTML and text, or archives of those",
+        );
     }
     if stack_dump::opens(&head) {
         return stack_dump::read(source, sink);
@@ -72,9 +111,14 @@ fn read_text(mut source: Source, is_packed: bool, sink: &mut Sink) -> Flow {
     if discourse_raw::opens(&head) {
         return sink.only_thread(discourse_raw::thread(&whole(source)?));
     }
-    if !markdown_table::has_rule(&head)
-        && let Some(layout) = delimited::layout(&head, sink)
-    {
+    if fasttext::opens(&head) {
+        return fasttext::read(source, sink);
+    }
+    if gh_view::opens(&head) {
+        return gh_view::read(&screen::clean(&whole(source)?), sink);
+    }
+    let layout = if markdown_table::has_rule(&head) { None } else { delimited::layout(&head, sink)? };
+    if let Some(layout) = layout {
         let table = &head[layout.header_start..];
         let header = table.lines().next().unwrap_or_default();
         let delimiters = Vec::from_iter([',', ';', '\t', '|'].into_iter().filter(|&mark| header.contains(mark)));
@@ -116,7 +160,8 @@ fn read_prose(text: &str, sink: &mut Sink) -> Flow {
         return sink.only_thread(Thread::from_text(html::to_text(text)));
     }
     let text = screen::clean(text);
-    sink.only_thread(pasted::thread(&text).unwrap_or_else(|| Thread::from_text(text)))
+    let page = stack_page::thread(&text).or_else(|| pasted::thread(&text));
+    sink.only_thread(page.unwrap_or_else(|| Thread::from_text(text)))
 }
 
 /// The rest of the input, with `\n` between lines.

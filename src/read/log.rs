@@ -43,6 +43,13 @@ pub(super) fn interrupts(data: &[u8], delimiters: &[char]) -> bool {
     })
 }
 
+/// Whether `text` has a line that a running program prints, and that nobody would give as a problem of its own.
+pub(super) fn is_output(text: &str) -> bool {
+    let stamps = Stamps::of(text);
+    let is_printed = |line| matches!(role(stamps.split(line).1), Role::Header | Role::Frame | Role::Progress);
+    !text.starts_with('"') && screen::clean(text).lines().any(is_printed)
+}
+
 /// Whether a program printed the JSON that `source` opens with. Threads on a slow pipe must not wait for more.
 pub(super) fn opens_with_json(source: &mut Source) -> bool {
     let mut has_begun = false;

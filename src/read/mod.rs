@@ -3,6 +3,8 @@
 //! Bytes flow `walk` → `decode` → `detect` → one file per format → `sink`. Readers run on a thread of their own and
 //! push what they find through a short queue, so memory stays bounded and reading overlaps the caller's work.
 
+mod allowance;
+mod archive;
 mod columns;
 mod csv_habits;
 mod csv_rows;
@@ -14,10 +16,13 @@ mod detect;
 pub(crate) mod discourse;
 mod discourse_page;
 mod discourse_raw;
+mod fasttext;
 mod fields;
 mod flow;
 mod gather;
+mod gh_view;
 pub(crate) mod github;
+mod headerless;
 mod html;
 mod join;
 mod json;
@@ -29,6 +34,7 @@ mod log;
 mod markdown;
 mod markdown_table;
 mod merge;
+mod notebook;
 mod order;
 mod parquet;
 mod partition;
@@ -37,14 +43,17 @@ mod record;
 mod row;
 mod rows;
 mod screen;
+mod sheet;
 mod sink;
 mod source;
 mod stack_dump;
 pub(crate) mod stack_exchange;
+mod stack_page;
 mod table;
 mod ticket_state;
 mod tidy;
 mod walk;
+mod workbook;
 
 use std::path::PathBuf;
 

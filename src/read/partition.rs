@@ -11,9 +11,11 @@ const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 
 pub(super) fn is_marker(path: &Path) -> bool {
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    MARKERS.contains(&name)
-        || MARKER_OPENINGS.iter().any(|opening| name.starts_with(opening))
-        || is_part(path) && path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0)
+    is_marker_name(name) || is_part(path) && path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0)
+}
+
+pub(super) fn is_marker_name(name: &str) -> bool {
+    MARKERS.contains(&name) || MARKER_OPENINGS.iter().any(|opening| name.starts_with(opening))
 }
 
 /// Whether the file is one worker's share of a table, which may well have no rows.

@@ -12,7 +12,7 @@ pub(super) use super::flow::{Flow, Stop, broken};
 use super::gather::Scratch;
 use super::join::{Joiner, Part};
 use super::tidy::tidy;
-use super::{Event, Options, partition};
+use super::{Event, Options, decode, partition};
 use crate::spelling::Several;
 use crate::{Error, Thread};
 
@@ -46,7 +46,7 @@ impl Sink {
 
     /// Runs `read` on one input. Whatever goes wrong in it is reported, and does not stop the next input.
     pub fn input(&mut self, name: &str, short_name: &str, read: impl FnOnce(&mut Self) -> Flow) -> Flow {
-        let short_name = short_name.strip_suffix(".gz").unwrap_or(short_name).to_owned();
+        let short_name = decode::EXTENSIONS.iter().fold(short_name, |name, end| name.trim_end_matches(end)).to_owned();
         self.input = Input { name: name.to_owned(), short_name, ..Input::default() };
         let outcome = catch_unwind(AssertUnwindSafe(|| read(self)))
             .unwrap_or_else(|_| broken("the reader crashed on this input; please report it, with the file"));
@@ -62,6 +62,20 @@ impl Sink {
             other => other?,
         }
         if self.input.threads == 0 { self.send(Event::Unopened) } else { Ok(()) }
+    }
+
+    /// Runs `read` on a member or a sheet of the input, as on an input of its own.
+    pub fn within(&mut self, name: &str, short_name: &str, read: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let mut outer = std::mem::take(&mut self.input);
+        let outcome = self.input(&format!("{}/{name}", outer.name), short_name, read);
+        // If it gave no thread, it has said so itself.
+        outer.threads += 1;
+        self.input = outer;
+        outcome
+    }
+
+    pub fn short_name(&self) -> &str {
+        &self.input.short_name
     }
 
     /// The columns that the input's folders give to all of its rows.

@@ -1,5 +1,6 @@
 //! Tests that drive the real binary. One test program, so that it links once.
 
+mod archives;
 mod check_device;
 mod damaged_rows;
 mod destination;
@@ -47,8 +48,10 @@ mod site_facts;
 mod soft_labels;
 mod stored;
 mod tables;
+mod text_forms;
 mod tiny;
 mod train;
 mod train_folder;
 mod triage;
 mod typed_labels;
+mod workbooks;

@@ -6,10 +6,11 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
+use crate::archives::{unzip, zip};
 use crate::formats::{FIXTURES, convert, fixture, ids, texts};
 use crate::run::run;
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
@@ -135,7 +136,8 @@ fn what_is_no_thread_is_refused() {
         (br#"{"message": "Not Found", "documentation_url": ""}"#, "error reply (Not Found)"),
         (b"<?xml version=\"1.0\"?><users/>", "not the Posts.xml"),
         (b"<!DOCTYPE html><html><body>Log in</body></html>", "web page"),
-        (b"PK\x03\x04 a sheet", "save the sheet as CSV"),
+        (b"PK\x03\x04 a sheet", "zip data is cut off"),
+        (b"\xd0\xcf\x11\xe0 a sheet", "save it as .xlsx"),
         (b"\x7fELF\x02\x01\x01\0\0\0", "is not text"),
         (b"PAR1\x15\x04 and no more", "Parquet file is cut off"),
     ];
@@ -219,7 +221,13 @@ fn damaged_files_never_crash_a_reader() {
         for case in 0..BATCH {
             let (name, mut bytes) = seeds[random.usize(..seeds.len())].clone();
             for _ in 0..random.usize(1..6) {
-                if name.ends_with(".parquet") {
+                if name.ends_with(".xlsx") || name.ends_with(".ods") {
+                    // Within the zip, as its checksums would stop the damage.
+                    let mut parts = unzip(&bytes);
+                    let part = random.usize(..parts.len());
+                    mutate(&mut parts[part].1, b"<row r=\"9\"><c r=\"XFD9\" t=\"s\"><v>99</v></c>", &mut random);
+                    bytes = zip(&parts);
+                } else if [".parquet", ".zip", ".tar"].iter().any(|end| name.ends_with(end)) {
                     // Its offsets must hold for the damage to be reached.
                     let at = random.usize(..bytes.len());
                     bytes[at] = random.u8(..);

@@ -36,9 +36,12 @@ pub(super) fn layout(head: &str, sink: &mut Sink) -> Flow<Option<Layout>> {
     let header = under_header(head, is_expected, &sink.options);
     let has_header = header.as_ref().is_some_and(|(is_sure, _)| *is_sure);
     let is_log = |delimiter: u8| log::interrupts(head.as_bytes(), &[delimiter.into()]);
+
+    let remarks = Vec::from_iter(head.split_inclusive('\n').take_while(|line| is_expected && is_remark(line)));
+    let (header_start, header_line) = (remarks.concat().len(), remarks.len() as u64 + 1);
     // Text holds commas far more often than tabs.
     for delimiter in [b'\t', b'|', b';', b',', NO_DELIMITER] {
-        let rows = first_rows(head, delimiter);
+        let rows = first_rows(&head[header_start..], delimiter);
         let is_split = rows.first().is_some_and(|row| row.len() > 1) || delimiter == NO_DELIMITER;
         let is_whole_line = delimiter == NO_DELIMITER && (header.is_some() || log::is_output(head));
         if is_split
@@ -47,10 +50,14 @@ pub(super) fn layout(head: &str, sink: &mut Sink) -> Flow<Option<Layout>> {
             && (delimiter == NO_DELIMITER || !is_log(delimiter))
         {
             let names = Some(headerless::names(&rows, sink)?);
-            return Ok(Some(Layout { header_start: 0, header_line: 1, delimiter, names }));
+            return Ok(Some(Layout { header_start, header_line, delimiter, names }));
         }
     }
     Ok(header.map(|(_, layout)| layout))
+}
+
+fn is_remark(line: &&str) -> bool {
+    line.starts_with("# ") || line.starts_with("```") || line.trim().is_empty()
 }
 
 /// The rows that are not empty, without one that the end of `head` may have cut.
@@ -64,7 +71,7 @@ fn first_rows(mut head: &str, delimiter: u8) -> Vec<Vec<String>> {
             row = csv_split::split(head.as_bytes(), delimiter, Quotes::Loose);
         }
         head = &head[row.length..];
-        rows.extend((!is_blank(&row.cells)).then_some(row.cells));
+        rows.extend((!is_blank(&row.cells) && row.cells != ["```"]).then_some(row.cells));
     }
     rows
 }
@@ -113,7 +120,7 @@ fn under_header(head: &str, is_expected: bool, options: &Options) -> Option<(boo
         .into_iter()
         .rev()
         .max_by_key(|(rank, _)| *rank)
-        .map(|(rank, layout)| (rank.1 || layout.header_line == 1, layout))
+        .map(|(rank, layout)| (rank.1 || head[..layout.header_start].lines().all(|line| is_remark(&line)), layout))
 }
 
 /// The start of a text, split with one delimiter.

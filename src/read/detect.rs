@@ -115,7 +115,7 @@ fn read_text(mut source: Source, is_packed: bool, sink: &mut Sink) -> Flow {
         return fasttext::read(source, sink);
     }
     if gh_view::opens(&head) {
-        return gh_view::read(&screen::clean(&whole(source)?), sink);
+        return gh_view::read(&whole(source)?, sink);
     }
     let layout = if markdown_table::has_rule(&head) { None } else { delimited::layout(&head, sink)? };
     if let Some(layout) = layout {

@@ -32,7 +32,7 @@ pub(super) fn opens(head: &str) -> bool {
     if !head.contains(" opened ") && !head.contains("author:") {
         return false;
     }
-    let head = screen::clean(head);
+    let head = plain(head);
     let issue = || HEADING.captures(&head).filter(|found| found.name("title").is_some()).map(|found| found.get_match());
     FIELDS.find(&head).or_else(issue).is_some_and(|first| {
         let above = &head[..first.start()];
@@ -40,7 +40,12 @@ pub(super) fn opens(head: &str) -> bool {
     })
 }
 
+fn plain(text: &str) -> String {
+    screen::clean(text).replace('\u{a0}', " ")
+}
+
 pub(super) fn read(text: &str, sink: &mut Sink) -> Flow {
+    let text = &plain(text);
     let is_piped = FIELDS.is_match(text);
     let mut headings = if is_piped { &FIELDS } else { &HEADING }.captures_iter(text).peekable();
     let (mut shapes, mut open) = (Shapes::new(sink), None::<Value>);

@@ -50,9 +50,7 @@ static ASKED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?<title>.+)\n+(?:As
 
 /// The conversation, if `text` is such a page.
 pub(super) fn thread(text: &str) -> Option<Thread> {
-    if !text.contains("asked ") {
-        return None;
-    }
+    let text = &text.contains("\nasked").then(|| text.replace('\u{a0}', " "))?;
     let mut signatures = SIGNATURE.captures_iter(text).peekable();
     let first = signatures.peek().filter(|first| first.name("verb").is_some_and(|verb| verb.as_str() == "asked"))?;
     if !first[0].trim_start().to_lowercase().starts_with("share")

@@ -69,6 +69,22 @@ def test_a_page_from_another_origin_cannot_call(page: Page, serve: Serve) -> Non
     assert reply.value.status == 403
 
 
+def test_only_a_key_that_was_typed_is_sent_and_it_outlasts_a_reload(page: Page, serve: Serve) -> None:
+    sent: list[str | None] = []
+    page.on("request", lambda request: sent.append(request.headers.get("authorization")))
+    page.goto(serve("--api-key", "sesame"))
+    page.fill("#text", ERROR)
+    page.click("#send")
+    expect(page.locator("#key")).to_be_visible()
+    assert set(sent) == {None} and "refused" not in page.inner_text("#key-hint")
+    page.fill("#key", "sesame")
+    page.keyboard.press("Enter")
+    expect(page.locator("#send")).to_be_enabled()
+    page.reload()
+    paste(page, ERROR)
+    assert set(sent) == {None, "Bearer sesame"}
+
+
 def test_a_bare_link_gets_no_verdict(page: Page, serve: Serve) -> None:
     page.goto(serve())
     link = "https://forum.example/t/topic/1"

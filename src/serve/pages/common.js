@@ -20,9 +20,10 @@ function say(text) {
 }
 
 let keyAsked = null;
+const storedKey = () => sessionStorage.getItem("api-key");
 
 function askForKey() {
-  if (sessionStorage.key) $("key-hint").textContent = "That key was refused.";
+  if (storedKey()) $("key-hint").textContent = "That key was refused.";
   return (keyAsked ??= new Promise((resolve, reject) => {
     const dialog = $("key-dialog");
     $("key-send").onclick = () => dialog.close("send");
@@ -35,7 +36,7 @@ function askForKey() {
     dialog.onclose = () => {
       keyAsked = null;
       if (dialog.returnValue !== "send") return reject(new Error("This server needs its API key."));
-      sessionStorage.key = $("key").value.replace(/[^!-~]/g, "");
+      sessionStorage.setItem("api-key", $("key").value.replace(/[^!-~]/g, ""));
       resolve();
     };
     dialog.returnValue = $("key").value = "";
@@ -44,7 +45,7 @@ function askForKey() {
 }
 
 async function call(path, options = {}) {
-  const headers = { ...options.headers, ...(sessionStorage.key && { Authorization: `Bearer ${sessionStorage.key}` }) };
+  const headers = { ...options.headers, ...(storedKey() && { Authorization: `Bearer ${storedKey()}` }) };
   const reply = await fetch(path, { ...options, headers }).catch(() => {
     throw new Error("The server does not answer. Start it again, then retry.");
   });

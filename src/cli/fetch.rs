@@ -9,9 +9,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::destination::{Destination, Kind};
 use super::{Outcome, terminal};
-use crate::fetch::{self, Archive, Fetcher, Notice, Patience};
+use crate::fetch::{self, Archive, Depth, Fetcher, Held, Notice, Patience};
 use crate::read::Event;
-use crate::{Thread, label_file};
+use crate::{Error, Thread, label_file};
 
 /// Where there is no terminal for a bar, a line is logged after so many threads.
 const THREADS_PER_LOG_LINE: u64 = 100;
@@ -20,10 +20,11 @@ const AFTER_HELP: &str = "\
 Examples:
   threadcause fetch https://discuss.pytorch.org/t/75432
   threadcause fetch https://github.com/pytorch/pytorch --limit 200 --out issues.jsonl
+  threadcause fetch https://github.com/OWNER/REPO/discussions/categories/q-a --out questions.jsonl
   threadcause fetch https://stackoverflow.com/questions/tagged/cuda --limit 500 --out cuda.jsonl.gz
   threadcause fetch --labels eval/dev-labels.jsonl.gz --out dev.jsonl
 
-Keys are optional. They come from the environment, and each goes only to its own host:
+Keys are optional, except for GitHub Discussions. They come from the environment, and each goes only to its own host:
   GITHUB_TOKEN or GH_TOKEN
   GH_ENTERPRISE_TOKEN or GITHUB_ENTERPRISE_TOKEN, with GH_HOST
   STACK_EXCHANGE_KEY
@@ -32,7 +33,7 @@ Keys are optional. They come from the environment, and each goes only to its own
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(super) struct Args {
-    /// A Discourse topic, category, tag or search; a GitHub issue or repository; a Stack Exchange question or tag
+    /// A Discourse topic, category, tag or search; a GitHub issue, discussion or repository; a Stack Exchange question or tag
     #[arg(value_name = "URL", required_unless_present = "labels")]
     urls: Vec<String>,
     /// Fetch the threads that a label file links to, and join its labels (may be repeated)
@@ -44,6 +45,9 @@ pub(super) struct Args {
     /// Take at most this many threads of each URL or label file, counting those already in --out
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
+    /// Leave out all replies, which takes far fewer requests; enough for an archive to find duplicates in
+    #[arg(long, conflicts_with = "labels")]
+    questions_only: bool,
     /// Give a request this long
     #[arg(long, value_name = "SECONDS", default_value_t = fetch::DEFAULT_TIMEOUT_SECONDS as f64, value_parser = timeout)]
     timeout: f64,
@@ -65,6 +69,13 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let (archive, held) = out.as_deref().map(Archive::open).transpose()?.unzip();
     if let Some(out) = out.as_ref().filter(|_| archive.as_ref().is_some_and(|archive| archive.was_mended)) {
         terminal::warn(format_args!("{}: the last record was cut off, and is dropped", out.display()));
+    }
+    // They would count as already there, and never get their replies.
+    if let Some(out) =
+        out.as_ref().filter(|_| !args.questions_only && held.iter().flatten().any(Held::is_question_only))
+    {
+        let problem = "holds questions without their replies; give --questions-only again, or another file to --out";
+        return Err(Error::input(out.display(), problem).into());
     }
     let bar = progress_bar(archive.is_some());
     let mut output = Output { archive, bar: bar.clone(), outcome: Outcome::Done };
@@ -93,7 +104,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         let tally = fetcher.labelled(&entries, limit)?;
         bar.suspend(|| terminal::note(format_args!("{}:{tally}", path.display())));
     }
-    args.urls.iter().try_for_each(|url| fetcher.url(url, limit))?;
+    fetcher.urls(&args.urls, if args.questions_only { Depth::Question } else { Depth::Comments }, limit)?;
 
     bar.finish_and_clear();
     if let Some(out) = out {

@@ -30,8 +30,16 @@ pub(crate) struct Archive {
 pub(crate) struct Held {
     pub url: Option<String>,
     pub labels: Option<IgnoredAny>,
+    #[serde(default)]
+    warnings: serde_json::Value,
     #[serde(rename = "posts")]
     _posts: Vec<IgnoredAny>,
+}
+
+impl Held {
+    pub fn is_question_only(&self) -> bool {
+        self.warnings[0] == super::found::REPLIES_LEFT_OUT
+    }
 }
 
 /// How a file's last record ends.

@@ -1,11 +1,11 @@
-//! One GET that ends in JSON: with the host's key, in the host's time, through redirects and passing faults.
+//! One request that ends in JSON: with the host's key, in the host's time, through redirects and passing faults.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use indicatif::HumanDuration;
-use ureq::typestate::WithoutBody;
-use ureq::{RequestBuilder, Timeout};
+use serde_json::Value;
+use ureq::{Agent, RequestBuilder, Timeout};
 use url::{Origin, Url};
 
 use super::pace::Pace;
@@ -71,12 +71,21 @@ impl Client {
         Self { settings, connections, patience, hosts: HashMap::new(), tell }
     }
 
-    pub fn get(&mut self, service: Service, mut url: Url) -> Result<Reply, Failure> {
+    pub fn get(&mut self, service: Service, url: Url) -> Result<Reply, Failure> {
+        self.request(service, url, None)
+    }
+
+    /// For queries, which change nothing and so may be repeated.
+    pub fn post(&mut self, service: Service, url: Url, body: &Value) -> Result<Reply, Failure> {
+        self.request(service, url, Some(body))
+    }
+
+    fn request(&mut self, service: Service, mut url: Url, body: Option<&Value>) -> Result<Reply, Failure> {
         if service == Service::Discourse && std::mem::take(&mut self.settings.has_homeless_key) {
             (self.tell)(Notice::Warning("the Discourse key is not used; name its forum in DISCOURSE_HOST".into()));
         }
         for _ in 0..=http::MAX_REDIRECTS {
-            let reply = self.get_with_retries(service, &url)?;
+            let reply = self.with_retries(service, &url, body)?;
             match reply.meaning(service) {
                 Meaning::Moved(to) => url = self.follow(&reply, &to)?,
                 _ => return Ok(reply),
@@ -96,7 +105,7 @@ impl Client {
         Ok(target::without_parameters(to, |_, value| self.settings.holds_key(value)))
     }
 
-    fn get_with_retries(&mut self, service: Service, url: &Url) -> Result<Reply, Failure> {
+    fn with_retries(&mut self, service: Service, url: &Url, body: Option<&Value>) -> Result<Reply, Failure> {
         if let Some(problem) = &self.host(service, url).abandoned {
             return Err(Failure::Abandoned(problem.clone()));
         }
@@ -105,8 +114,8 @@ impl Client {
             self.await_turn(service, url)?;
             let doubling = 1 << tries.min(6);
             tries += 1;
-            let request = self.connections.get(url).map_err(|problem| self.abandon(service, url, &problem))?;
-            let (problem, wait) = match self.send(request, service, url) {
+            let agent = self.connections.agent(url).cloned().map_err(|problem| self.abandon(service, url, &problem))?;
+            let (problem, wait) = match self.send(&agent, service, url, body) {
                 Ok(reply) => {
                     let summary = reply.summary(|words| self.settings.without_keys(words));
                     self.host(service, url).has_replied = true;
@@ -177,7 +186,18 @@ impl Client {
         }
     }
 
-    fn send(&self, request: RequestBuilder<WithoutBody>, service: Service, url: &Url) -> Result<Reply, ureq::Error> {
+    fn send(&self, agent: &Agent, service: Service, url: &Url, body: Option<&Value>) -> Result<Reply, ureq::Error> {
+        let response = match body {
+            Some(body) => self
+                .signed(agent.post(url.as_str()), service, url)
+                .content_type("application/json")
+                .send(body.to_string()),
+            None => self.signed(agent.get(url.as_str()), service, url).call(),
+        };
+        Reply::read(url.clone(), response?)
+    }
+
+    fn signed<Body>(&self, request: RequestBuilder<Body>, service: Service, url: &Url) -> RequestBuilder<Body> {
         let mut request = request.header("Accept", "application/json");
         if let Some(key) = self.settings.key_for(service, url) {
             request = match &key.carrier {
@@ -190,7 +210,7 @@ impl Client {
                 }
             };
         }
-        Reply::read(url.clone(), request.call()?)
+        request
     }
 
     fn await_turn(&mut self, service: Service, url: &Url) -> Result<(), Failure> {
@@ -225,15 +245,14 @@ impl Client {
         Failure::Abandoned(problem)
     }
 
-    fn key_advice(&self, service: Service, url: &Url) -> &'static str {
+    fn key_advice(&self, service: Service, url: &Url) -> String {
         match service {
-            _ if self.settings.key_for(service, url).is_some() => "",
-            Service::Discourse => "; a key in DISCOURSE_API_KEY, with DISCOURSE_HOST, may help",
-            Service::GitHub if self.settings.is_github_enterprise(url) => {
-                "; a token in GH_ENTERPRISE_TOKEN, with GH_HOST, may help"
+            _ if self.settings.key_for(service, url).is_some() => String::new(),
+            Service::Discourse => "; a key in DISCOURSE_API_KEY, with DISCOURSE_HOST, may help".into(),
+            Service::GitHub | Service::Discussions => {
+                format!("; a token in {} may help", self.settings.github_token_variable(url))
             }
-            Service::GitHub => "; a token in GITHUB_TOKEN may help",
-            Service::StackExchange => "; a key in STACK_EXCHANGE_KEY may help",
+            Service::StackExchange => "; a key in STACK_EXCHANGE_KEY may help".into(),
         }
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::client::{Client, Failure};
-use super::found::{self, Fetched, Page, Wanted};
+use super::found::{self, Depth, Fetched, Page, Wanted};
 use super::target::{self, Address, List, Service, Site, Target, below, with_query};
 use crate::read;
 
@@ -66,7 +66,7 @@ pub(super) fn topic_of(client: &mut Client, post: &Address) -> Result<Wanted, Fa
         .ok_or_else(|| found::unexpected("a Discourse post"))
 }
 
-pub(super) fn topic(client: &mut Client, address: &Address) -> Result<Fetched, Failure> {
+pub(super) fn topic(client: &mut Client, address: &Address, depth: Depth) -> Result<Fetched, Failure> {
     let reply = client.get(Service::Discourse, below(&address.site.home, &format!("t/{}.json", address.id)))?;
     // The forum may have moved, and a slug leads to an id.
     let Address { site, id } = target::thread_address(reply.url.as_str(), client.settings.github_enterprise.as_ref())
@@ -75,6 +75,7 @@ pub(super) fn topic(client: &mut Client, address: &Address) -> Result<Fetched, F
     let id = topic["id"].as_u64().map_or(id, |id| id.to_string());
     add_posts(&mut posts, &mut topic)?;
     match topic["post_stream"]["stream"].as_array() {
+        _ if depth == Depth::Question => {}
         Some(stream) => add_by_ids(client, &below(&site.home, &format!("t/{id}/posts.json")), stream, &mut posts)?,
         None => add_by_pages(client, &below(&site.home, &format!("t/{id}.json")), &mut posts)?,
     }

@@ -6,10 +6,10 @@ use std::io;
 use url::Url;
 
 use super::client::{Client, Failure, Notice, Patience};
-use super::found::{Fetched, Headway, Page, Wanted};
+use super::found::{Depth, Fetched, Headway, Page, Wanted};
 use super::settings::Settings;
 use super::target::{self, Address, List, Service, Site, Target};
-use super::{discourse, github, stack_exchange};
+use super::{discourse, discussions, github, stack_exchange};
 use crate::read::Event;
 use crate::{Error, Result, Thread};
 
@@ -44,8 +44,18 @@ impl<'a> Fetcher<'a> {
         }
     }
 
-    /// Delivers the thread at a URL, or the first `limit` of a list. Threads that are held count towards it.
-    pub fn url(&mut self, text: &str, limit: usize) -> Flow {
+    /// Delivers the thread at each URL, or the first `limit` of a list. Threads that are held count towards it.
+    pub fn urls(&mut self, urls: &[String], depth: Depth, limit: usize) -> Flow {
+        let threads = Vec::from_iter(urls.iter().filter_map(|url| self.address(url)).map(Wanted::from));
+        let mut passed = 0;
+        for url in urls {
+            passed += usize::from(self.address(url).is_some());
+            self.url(url, &threads[passed..], depth, limit)?;
+        }
+        Ok(())
+    }
+
+    fn url(&mut self, text: &str, upcoming: &[Wanted], depth: Depth, limit: usize) -> Flow {
         let Some(url) = target::web_address(text) else {
             // What precedes an @ or follows a ? may be a secret.
             let shown = text.split('?').next().and_then(|text| text.rsplit('@').next()).unwrap_or_default();
@@ -57,12 +67,12 @@ impl<'a> Fetcher<'a> {
                 discourse::topic_of(&mut self.client, &post)
             }
             Ok(Target::Post(answer)) => stack_exchange::question_of(&mut self.client, &answer),
-            Ok(Target::List(site, list)) => return self.list(&url, &site, list, limit),
+            Ok(Target::List(site, list)) => return self.list(&url, &site, list, depth, limit),
             Err(problem) => return self.fail(url.as_str(), problem),
         };
         let fetched = match wanted {
             Ok(wanted) if self.skip(&wanted.address).is_some() => return Ok(()),
-            wanted => wanted.and_then(|wanted| self.thread(&wanted, &[])),
+            wanted => wanted.and_then(|wanted| self.thread(&wanted, upcoming, depth)),
         };
         match fetched {
             Ok(fetched) => self.keep(fetched.thread),
@@ -70,11 +80,15 @@ impl<'a> Fetcher<'a> {
         }
     }
 
-    fn list(&mut self, name: &Url, site: &Site, list: List, limit: usize) -> Flow {
+    fn list(&mut self, name: &Url, site: &Site, list: List, depth: Depth, limit: usize) -> Flow {
         let is_guess = list == List::Guessed;
         let mut next = Some(match site.service {
             Service::Discourse => discourse::first_page(site, list),
             Service::GitHub => github::first_page(&self.client.settings, site, list),
+            Service::Discussions => match discussions::first_page(&mut self.client, site, list) {
+                Ok(page) => page,
+                Err(failure) => return self.fail(name.as_str(), failure),
+            },
             Service::StackExchange => stack_exchange::first_page(&self.client.settings, site, list),
         });
         let (mut listed, mut headway, mut room) = (HashSet::new(), Headway::default(), limit);
@@ -99,7 +113,7 @@ impl<'a> Fetcher<'a> {
                     continue;
                 }
                 let upcoming = &page.threads[index + 1..];
-                match self.thread(wanted, &upcoming[..upcoming.len().min(room - 1)]) {
+                match self.thread(wanted, &upcoming[..upcoming.len().min(room - 1)], depth) {
                     Ok(fetched) => {
                         self.keep(fetched.thread)?;
                         room -= 1;
@@ -122,23 +136,28 @@ impl<'a> Fetcher<'a> {
         match site.service {
             Service::Discourse => discourse::page(&mut self.client, site, url),
             Service::GitHub => github::page(&mut self.client, site, url),
+            Service::Discussions => discussions::page(&mut self.client, site, url),
             Service::StackExchange => stack_exchange::page(&mut self.client, site, url),
         }
     }
 
     /// `upcoming` will be wanted next, and may share a request.
-    pub(super) fn thread(&mut self, wanted: &Wanted, upcoming: &[Wanted]) -> Result<Fetched, Failure> {
+    pub(super) fn thread(&mut self, wanted: &Wanted, upcoming: &[Wanted], depth: Depth) -> Result<Fetched, Failure> {
         let mut fetched = match wanted.address.site.service {
-            Service::Discourse => discourse::topic(&mut self.client, &wanted.address),
-            Service::GitHub => github::issue(&mut self.client, wanted),
+            Service::Discourse => discourse::topic(&mut self.client, &wanted.address, depth),
+            Service::GitHub => github::issue(&mut self.client, wanted, depth),
+            Service::Discussions => discussions::discussion(&mut self.client, wanted, depth),
             Service::StackExchange => {
                 let key = wanted.address.key();
                 if !self.ahead.contains_key(&key) {
-                    self.fetch_in_bulk(wanted, upcoming);
+                    self.fetch_in_bulk(wanted, upcoming, depth);
                 }
                 self.ahead.remove(&key).unwrap_or_else(|| Err(stack_exchange::gone()))
             }
         }?;
+        if depth == Depth::Question {
+            fetched.drop_replies();
+        }
         // A later run knows the thread by its link.
         if fetched.thread.url.as_deref().and_then(|url| self.address(url)).is_none() {
             fetched.thread.url = Some(wanted.address.link());
@@ -146,7 +165,7 @@ impl<'a> Fetcher<'a> {
         Ok(fetched)
     }
 
-    fn fetch_in_bulk(&mut self, first: &Wanted, upcoming: &[Wanted]) {
+    fn fetch_in_bulk(&mut self, first: &Wanted, upcoming: &[Wanted], depth: Depth) {
         let site = &first.address.site;
         let (mut batch, mut ids) = (Vec::new(), HashSet::new());
         for wanted in [first].into_iter().chain(upcoming).filter(|wanted| wanted.address.site == *site) {
@@ -158,7 +177,7 @@ impl<'a> Fetcher<'a> {
                 break;
             }
         }
-        let mut questions = stack_exchange::questions(&mut self.client, site, &batch);
+        let mut questions = stack_exchange::questions(&mut self.client, site, &batch, depth);
         for Wanted { address, .. } in batch {
             let fetched = match &mut questions {
                 Ok(questions) => questions.remove(&address.id).ok_or_else(stack_exchange::gone),
@@ -166,6 +185,11 @@ impl<'a> Fetcher<'a> {
             };
             self.ahead.insert(address.key(), fetched);
         }
+    }
+
+    /// What came ahead of its turn is of no use at another depth.
+    pub(super) fn forget_ahead(&mut self) {
+        self.ahead.clear();
     }
 
     pub(super) fn address(&self, url: &str) -> Option<Address> {

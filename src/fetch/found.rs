@@ -12,6 +12,18 @@ use crate::Thread;
 /// A list whose pages bring nothing new this many times in a row is going round in a circle.
 const MAX_STALE_PAGES: u32 = 3;
 
+/// The warning of a thread that was fetched to [`Depth::Question`].
+pub(super) const REPLIES_LEFT_OUT: &str = "only the question was fetched, without any replies";
+
+/// How much of a thread is fetched.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Depth {
+    Question,
+    /// Everything but Stack Exchange's comments.
+    Answers,
+    Comments,
+}
+
 pub(super) struct Wanted {
     pub address: Address,
     /// The opening post, where a list came with it. Otherwise null.
@@ -56,6 +68,16 @@ impl Fetched {
         }
         Self { thread, places }
     }
+
+    pub fn drop_replies(&mut self) {
+        let thread = &mut self.thread;
+        if thread.posts.len() > 1 || thread.complete == Some(false) {
+            thread.posts.truncate(1);
+            (thread.complete, thread.accepted_post) = (Some(false), None);
+        }
+        // Also where none is known of: Stack Exchange does not count its comments.
+        thread.warnings = vec![REPLIES_LEFT_OUT.to_owned()];
+    }
 }
 
 /// Ends paging that no longer gets anywhere.
@@ -76,6 +98,12 @@ impl Headway {
 
 pub(super) fn ids(items: &[Value], field: &str) -> Vec<u64> {
     items.iter().filter_map(|item| item[field].as_u64()).collect()
+}
+
+/// Pages overlap where something is posted between two requests.
+pub(super) fn drop_repeats(items: &mut Vec<Value>, id_field: &str) {
+    let mut seen = HashSet::new();
+    items.retain(|item| item[id_field].as_u64().is_none_or(|id| seen.insert(id)));
 }
 
 /// Takes the array that a reply must have.

@@ -4,14 +4,14 @@ use serde_json::Value;
 use url::Url;
 
 use super::client::{Client, Failure};
-use super::found::{self, Fetched, Headway, Page, Wanted};
+use super::found::{self, Depth, Fetched, Headway, Page, Wanted};
 use super::reply::Reply;
 use super::settings::Settings;
 use super::target::{self, List, Service, Site, below, with_query};
 use crate::read;
 
 const PER_PAGE: (&str, &str) = ("per_page", "100");
-const MAX_SEARCH_HITS: u64 = 1000;
+pub(super) const MAX_SEARCH_HITS: u64 = 1000;
 /// How often a page of a search that timed out is asked for again.
 const SEARCH_RETRIES: usize = 2;
 
@@ -63,7 +63,7 @@ pub(super) fn page(client: &mut Client, repository: &Site, url: Url) -> Result<P
     })
 }
 
-pub(super) fn issue(client: &mut Client, wanted: &Wanted) -> Result<Fetched, Failure> {
+pub(super) fn issue(client: &mut Client, wanted: &Wanted, depth: Depth) -> Result<Fetched, Failure> {
     let Wanted { address, opening } = wanted;
     let issue = match opening {
         Value::Null => {
@@ -79,13 +79,17 @@ pub(super) fn issue(client: &mut Client, wanted: &Wanted) -> Result<Fetched, Fai
     let number = issue["number"].as_u64().ok_or_else(|| found::unexpected("a GitHub issue"))?;
     let url =
         route(&client.settings, &present_home(client, issue, &address.site), &format!("issues/{number}/comments"));
-    let mut comments = if issue["comments"] == 0 { Vec::new() } else { comments(client, url)? };
+    let has_none = issue["comments"] == 0 || depth == Depth::Question;
+    Ok(conversation(issue, if has_none { Vec::new() } else { comments(client, url)? }))
+}
+
+pub(super) fn conversation(issue: &Value, mut comments: Vec<Value>) -> Fetched {
     // The reader numbers them in this order.
     comments.sort_by(|a, b| a["created_at"].as_str().cmp(&b["created_at"].as_str()));
     let is_kept = |comment| read::github::issue(&Value::Null, std::slice::from_ref(comment)).posts.len() > 1;
     let mut numbers = 1..;
     let places = [true].into_iter().chain(comments.iter().map(is_kept)).map(|kept| kept.then(|| numbers.next())?);
-    Ok(Fetched::new(read::github::issue(issue, &comments), places.collect()))
+    Fetched::new(read::github::issue(issue, &comments), places.collect())
 }
 
 /// The issue may have been transferred, or its repository renamed.
@@ -106,7 +110,6 @@ fn comments(client: &mut Client, route: Url) -> Result<Vec<Value>, Failure> {
         next = link.map(|link| client.follow(&reply, link)).transpose()?;
         comments.extend(page);
     }
-    let mut seen = std::collections::HashSet::new();
-    comments.retain(|comment| comment["id"].as_u64().is_none_or(|id| seen.insert(id)));
+    found::drop_repeats(&mut comments, "id");
     Ok(comments)
 }

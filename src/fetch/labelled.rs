@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::client::Failure;
 use super::fetcher::{Fetcher, Flow};
-use super::found::{Fetched, Wanted};
+use super::found::{Depth, Fetched, Wanted};
 use super::target::{self, Service};
 use crate::label_file::Entry;
 use crate::{Post, Thread};
@@ -61,7 +61,8 @@ impl Fetcher<'_> {
                 continue;
             }
             let link = wanted.address.link();
-            let fetched = self.thread(wanted, &upcoming[..upcoming.len().min(room_after)]);
+            // An entry's count of posts, its fix and its status are all of the thread without Stack Exchange's comments.
+            let fetched = self.thread(wanted, &upcoming[..upcoming.len().min(room_after)], Depth::Answers);
             match fetched.and_then(|fetched| same_thread(entry, wanted, fetched)) {
                 Ok(fetched) => self.keep(join(entry, fetched, &mut tally))?,
                 Err(gone @ Failure::Gone(_)) => {
@@ -77,6 +78,7 @@ impl Fetcher<'_> {
                 }
             }
         }
+        self.forget_ahead();
         Ok(tally)
     }
 }

@@ -6,6 +6,7 @@
 mod archive;
 mod client;
 mod discourse;
+mod discussions;
 mod fetcher;
 mod found;
 mod github;
@@ -20,9 +21,10 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-pub(crate) use self::archive::Archive;
+pub(crate) use self::archive::{Archive, Held};
 pub(crate) use self::client::{Notice, Patience};
 pub(crate) use self::fetcher::Fetcher;
+pub(crate) use self::found::Depth;
 use crate::read::Event;
 
 pub(crate) const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
@@ -49,7 +51,7 @@ pub(crate) fn in_background(urls: Vec<String>) -> impl Iterator<Item = Event> + 
             Ok(fetcher) => fetcher,
             Err(error) => return deliver(Event::Failed(error)),
         };
-        urls.iter().try_for_each(|url| fetcher.url(url, usize::MAX))
+        fetcher.urls(&urls, Depth::Comments, usize::MAX)
     });
     receiver.into_iter()
 }

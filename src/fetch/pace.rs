@@ -15,7 +15,7 @@ fn allowances(service: Service, key: Option<&Carrier>) -> &'static [Allowance] {
         (Service::Discourse, Some(Carrier::DiscourseUser)) => &[(19, 60)],
         (Service::Discourse, Some(_)) => &[(45, 10), (57, 60)],
         (Service::Discourse, None) => &[(45, 10), (190, 60)],
-        (Service::GitHub, _) => &[(850, 60)],
+        (Service::GitHub | Service::Discussions, _) => &[(850, 60)],
         (Service::StackExchange, _) => &[(25, 1)],
     }
 }

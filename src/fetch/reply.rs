@@ -63,6 +63,7 @@ impl Reply {
             None => self.status.as_u16().into(),
         };
         let is_limit_message = || self.message().is_some_and(|words| words.to_lowercase().contains("rate limit"));
+        let error = &self.json["errors"][0];
         match status {
             301..=303 | 307 | 308 => self.header("location").map_or(Meaning::Foreign, |to| Meaning::Moved(to.into())),
             429 => Meaning::Limited(self.wait()),
@@ -70,6 +71,16 @@ impl Reply {
             404 | 410 | 451 => Meaning::Gone,
             408 | 500..=599 => Meaning::Faulty,
             200 if self.json["grouped_search_result"]["error"].is_string() => Meaning::Limited(None),
+            // GraphQL's errors come with 200, and with a part of the data that must not pass for the whole.
+            200 if service == Service::GitHub && error.is_object() => match error["type"].as_str() {
+                Some("NOT_FOUND") => Meaning::Gone,
+                Some("RATE_LIMIT" | "RATE_LIMITED") => Meaning::Limited(self.wait()),
+                _ if is_limit_message() => Meaning::Limited(self.wait()),
+                Some("SERVICE_UNAVAILABLE" | "INTERNAL") => Meaning::Faulty,
+                // A time-out has no type. Nor has a query that the server's schema refuses, but that has a code.
+                None if error["extensions"]["code"].is_null() => Meaning::Faulty,
+                _ => Meaning::Refused,
+            },
             200 if self.is_cut_off => Meaning::Faulty,
             _ if self.json.is_null() => Meaning::Foreign,
             200 => Meaning::Answer,

@@ -98,6 +98,17 @@ impl Settings {
         }
     }
 
+    /// Enterprise Server has it at `/api/graphql`, beside `/api/v3`.
+    pub fn github_graphql(&self, repository: &Site) -> Url {
+        let mut api = self.github_api(repository);
+        api.set_path(&format!("{}/graphql", api.path().trim_end_matches('/').trim_end_matches("/v3")));
+        api
+    }
+
+    pub fn github_token_variable(&self, api: &Url) -> &'static str {
+        if self.is_github_enterprise(api) { "GH_ENTERPRISE_TOKEN, with GH_HOST" } else { "GITHUB_TOKEN" }
+    }
+
     pub fn key_for(&self, service: Service, url: &Url) -> Option<&Key> {
         self.keys.iter().find(|key| key.service == service && key.home.origin() == url.origin())
     }

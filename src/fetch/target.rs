@@ -17,14 +17,16 @@ const DISCOURSE_PAGES: &[&str] = &["u", "g", "my", "about", "admin", "badges", "
 const GITHUB_FILTERS: &[&str] =
     &["labels", "state", "milestone", "assignee", "creator", "mentioned", "type", "since", "sort", "direction"];
 pub(super) const UNKNOWN_ADDRESS: &str = "not the address of a Discourse forum, topic, category, tag or search, a \
-    GitHub issue or repository, or a Stack Exchange question or tag. For GitHub Enterprise, name its host in GH_HOST";
+    GitHub issue, discussion or repository, or a Stack Exchange question or tag. For GitHub Enterprise, name its host in GH_HOST";
 /// Query parameters that hold a key. Keys come from the environment only.
 const KEY_PARAMETERS: &[&str] = &["api_key", "user_api_key", "key", "token", "access_token"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Service {
     Discourse,
+    /// GitHub's issues. Every request to GitHub goes under this name, since it has one key and one pace.
     GitHub,
+    Discussions,
     StackExchange,
 }
 
@@ -74,6 +76,7 @@ impl Address {
         let route = match self.site.service {
             Service::Discourse => "t",
             Service::GitHub => "issues",
+            Service::Discussions => "discussions",
             Service::StackExchange => "q",
         };
         below(&self.site.home, &format!("{route}/{}", self.id)).into()
@@ -158,7 +161,7 @@ pub(super) fn parse(url: &Url, enterprise: Option<&Url>) -> Result<Target, &'sta
     }
 }
 
-fn site(service: Service, origin: &Url, path: &[&str]) -> Site {
+pub(super) fn site(service: Service, origin: &Url, path: &[&str]) -> Site {
     let mut home = origin.clone();
     home.set_path(&path.join("/"));
     home.set_query(None);
@@ -205,7 +208,8 @@ fn tagged(expression: &str) -> Result<List, &'static str> {
 }
 
 fn github(origin: &Url, path: &[&str], url: &Url) -> Result<Target, &'static str> {
-    const EXPECTED: &str = "give the address of an issue (/OWNER/REPOSITORY/issues/N) or of a repository";
+    const EXPECTED: &str =
+        "give the address of an issue (/OWNER/REPOSITORY/issues/N), of a discussion or of a repository";
     let [owner, repository, rest @ ..] = path else { return Err(EXPECTED) };
     let site = site(Service::GitHub, origin, &[owner, repository.trim_end_matches(".git")]);
     match rest {
@@ -213,9 +217,20 @@ fn github(origin: &Url, path: &[&str], url: &Url) -> Result<Target, &'static str
         [] | ["issues"] => Ok(Target::List(site, github_list(url, None))),
         ["labels", label] => Ok(Target::List(site, github_list(url, Some(decoded(&label.replace('+', "%2B")))))),
         ["pull" | "pulls", ..] => Err("pull requests are not support threads; give the address of an issue"),
-        ["discussions", ..] => Err("GitHub Discussions cannot be fetched; copy the page's text and pipe it in"),
+        ["discussions", route @ ..] => discussions(Site { service: Service::Discussions, ..site }, route, url),
         _ => Err(EXPECTED),
     }
+}
+
+fn discussions(site: Site, route: &[&str], url: &Url) -> Result<Target, &'static str> {
+    let category = match route {
+        [number, ..] if is_id(number) => return Ok(Target::Thread(address(site, number))),
+        [] => None,
+        ["categories", slug] => Some(("category", decoded(slug))),
+        _ => return Err("give the address of a discussion (/discussions/N), of a category or of all (/discussions)"),
+    };
+    let words = parameter(url, "discussions_q").or_else(|| parameter(url, "q")).map(|words| ("words", words));
+    Ok(Target::List(site, List::Filtered(category.into_iter().chain(words).collect())))
 }
 
 fn github_list(url: &Url, label: Option<String>) -> List {
@@ -284,6 +299,10 @@ mod tests {
             ("forum.example 7", "forum.example/n/slug/7 forum.example/n/top/7/3"),
             ("forum.example/n 7", "forum.example/n/t/7 forum.example/n/t/slug/7"),
             ("github.com/o/r 7", "https://www.github.com/O/R/issues/7/ https://api.github.com/repos/o/r/issues/7"),
+            (
+                "github.com/o/r 7",
+                "github.com/O/R/discussions/7#discussioncomment-9 github.com/o/r/discussions/7?sort=new",
+            ),
             ("stackoverflow.com 7", "stackoverflow.com/q/7/99 http://www.stackoverflow.com/questions/7/slug/8#8"),
         ];
         for (expected, urls) in forms {
@@ -296,8 +315,26 @@ mod tests {
     #[test]
     fn a_threads_link_leads_back_to_it_whatever_the_url_was() {
         let hosts = ["github.com", "ai.stackexchange.com", "forum.example:8", "u:p@[::1]"];
-        let parts =
-            ["t", "7", "007", "q", "issues", "c", "raw", "é", "%2F", "..", "", "x?q=1", "#", "search", "o/r", "n", "p"];
+        let parts = [
+            "t",
+            "7",
+            "007",
+            "q",
+            "issues",
+            "discussions",
+            "c",
+            "raw",
+            "é",
+            "%2F",
+            "..",
+            "",
+            "x?q=1",
+            "#",
+            "search",
+            "o/r",
+            "n",
+            "p",
+        ];
         let (mut random, mut threads) = (fastrand::Rng::with_seed(5), 0);
         for _ in 0..5000 {
             let path: Vec<&str> = (0..random.usize(..5)).filter_map(|_| random.choice(parts)).collect();

@@ -34,9 +34,13 @@ impl Connections {
 
     /// Fails where the proxy's address is not understood, since going without it would not be what the user chose.
     pub(crate) fn get(&mut self, url: &Url) -> Result<RequestBuilder<WithoutBody>, String> {
+        Ok(self.agent(url)?.get(url.as_str()))
+    }
+
+    pub(crate) fn agent(&mut self, url: &Url) -> Result<&Agent, String> {
         let proxy = proxy::for_address(url, variable).map(proxy::Setting::parse).transpose()?;
         let agent = |proxy: &Option<Proxy>| (self.set_timeouts)(config()).proxy(proxy.clone()).build().new_agent();
-        Ok(self.agents.entry(proxy).or_insert_with_key(agent).get(url.as_str()))
+        Ok(self.agents.entry(proxy).or_insert_with_key(agent))
     }
 }
 

@@ -88,6 +88,16 @@ fn questions_come_a_hundred_a_request_and_a_second_run_goes_on() {
 }
 
 #[test]
+fn stack_exchanges_comments_shift_no_label() {
+    let mock = Mock::new(crate::fetch_stack_exchange::with_comments);
+    let (_file, labels) = label_file([entry("https://stackoverflow.com/q/7", true, 3, 3)]);
+    let threads = mock.fetch(&["--labels", &labels, "stackoverflow.com/q/8"]).ok().json_lines();
+    assert_eq!(texts(&threads[0]), ["The loss is nan.", "Answer 1", "Answer 2"]);
+    assert_eq!(status_and_fix(&threads[0]), (Some("resolved"), Some(3)));
+    assert_eq!(texts(&threads[1]).len(), 5);
+}
+
+#[test]
 fn labels_follow_a_forum_that_moved_but_never_onto_another_topic() {
     let new = Mock::new(forum);
     let origin = new.url.clone();

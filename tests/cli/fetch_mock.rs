@@ -1,6 +1,6 @@
 //! A small HTTP server on loopback, and the replies of a forum, GitHub and Stack Exchange to put in it.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -15,6 +15,8 @@ pub struct Request {
     pub url: Url,
     /// With their names in lower case.
     pub headers: Vec<(String, String)>,
+    /// Null but for a POST.
+    pub body: Value,
     /// How many requests came before this one.
     pub index: usize,
 }
@@ -95,7 +97,10 @@ impl Mock {
 
     /// The binary with no keys and no proxy, short waits, and this server in place of every API.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = command(args);
+        self.isolate(command(args))
+    }
+
+    pub fn isolate(&self, mut command: Command) -> Command {
         let prefixes = ["GH_", "GITHUB_", "DISCOURSE_", "STACK_EXCHANGE_"];
         for name in std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned()) {
             if name.to_uppercase().ends_with("_PROXY") || prefixes.iter().any(|prefix| name.starts_with(prefix)) {
@@ -123,14 +128,17 @@ fn serve(
     answer: &dyn Fn(&Request) -> Reply,
 ) -> std::io::Result<()> {
     let mut reader = BufReader::new(stream.try_clone()?);
-    if !reader.fill_buf()?.starts_with(b"G") {
+    if !matches!(reader.fill_buf()?, [b'G' | b'P', ..]) {
         return stream.write_all(b"HTTP/1.1 400 Plain HTTP only\r\n\r\n");
     }
     let head: Vec<String> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let url = Url::parse(&format!("{origin}{}", head[0].split(' ').nth(1).unwrap())).unwrap();
     let headers = head.iter().filter_map(|line| line.split_once(": "));
     let headers = headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-    let request = Request { url, headers, index: log.lock().unwrap().len() };
+    let mut request = Request { url, headers, body: Value::Null, index: log.lock().unwrap().len() };
+    if let Some(length) = request.header("content-length") {
+        request.body = serde_json::from_reader((&mut reader).take(length.parse().unwrap()))?;
+    }
     log.lock().unwrap().push(request.clone());
     match answer(&request) {
         Reply::Whole { status, headers, body } => {
@@ -148,6 +156,10 @@ pub fn ids(threads: &[Value]) -> Vec<u64> {
 
 pub fn post_numbers(thread: &Value) -> Vec<u64> {
     thread["posts"].as_array().unwrap().iter().map(|post| post["number"].as_u64().unwrap()).collect()
+}
+
+pub fn texts(thread: &Value) -> Vec<&str> {
+    thread["posts"].as_array().unwrap().iter().map(|post| post["text"].as_str().unwrap()).collect()
 }
 
 /// A post's id is its number plus this.
@@ -206,7 +218,7 @@ pub fn wrapper(request: &Request, items: impl Iterator<Item = Value>) -> Value {
     json!({"items": page, "has_more": rest.next().is_some(), "quota_remaining": 200})
 }
 
-/// Every question but 404 exists, with two answers of which the later is accepted.
+/// Every question but 404 exists, with two answers of which the later is accepted, and no comments.
 pub fn stack_exchange(request: &Request) -> Value {
     let path = request.path();
     let asked = path[2].split(';').map(|id| id.parse::<u64>().unwrap()).filter(|&id| id != 404);
@@ -219,6 +231,7 @@ pub fn stack_exchange(request: &Request) -> Value {
     match path[1..] {
         ["questions", _] => wrapper(request, asked.map(|id| question(id, 2))),
         ["questions", _, "answers"] => wrapper(request, asked.flat_map(|id| [answer(id, 2), answer(id, 1)])),
+        ["posts", _, "comments"] => wrapper(request, std::iter::empty()),
         _ => wrapper(request, asked.map(|id| answer(id / 10, id % 10))),
     }
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use flate2::Compression;
 use flate2::read::{DeflateEncoder, GzEncoder, ZlibEncoder};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::fetch_mock::*;
 
@@ -43,6 +43,9 @@ fn an_answer_stands_for_its_question_and_a_deleted_one_is_named() {
 #[test]
 fn a_tag_goes_on_past_the_last_page_that_is_open_without_a_key() {
     let mock = Mock::new(|request| {
+        if request.path()[1] == "posts" {
+            return reply(200, stack_exchange(request));
+        }
         assert_eq!(request.parameter("tagged").unwrap(), "c++;cuda");
         if request.number("page") > Some(25) {
             return reply(400, json!({"error_id": 403, "error_name": "access_denied"}));
@@ -62,7 +65,9 @@ fn a_tags_answers_come_in_bulk_and_only_for_the_limit() {
     });
     let threads = mock.fetch(&["https://stackoverflow.com/questions/tagged/cuda", "--limit", "102"]).ok().json_lines();
     assert_eq!(threads.iter().filter(|thread| post_numbers(thread) == [1, 2, 3]).count(), 102);
-    assert_eq!(mock.paths()[3..], ["/2.3/questions", "/2.3/questions/101;102/answers"]);
+    // A page of questions, two of their answers, and the comments of 300 posts.
+    let rest = ["/2.3/questions", "/2.3/questions/101;102/answers", "/2.3/posts/101;102;1011;1012;1021;1022/comments"];
+    assert_eq!(mock.paths()[1 + 2 + 3..], rest);
 }
 
 fn throttled(seconds: u32) -> Reply {
@@ -95,7 +100,7 @@ fn a_spent_quota_and_a_wrong_request_are_not_retried() {
 #[test]
 fn tags_joined_by_or_or_left_out_take_the_route_that_means_that() {
     let mock = Mock::new(|request| reply(200, wrapper(request, [question(1, 0)].into_iter())));
-    let fetch = |tags: &str| mock.fetch(&[&format!("stackoverflow.com/questions/tagged/{tags}")]);
+    let fetch = |tags: &str| mock.fetch(&[&format!("stackoverflow.com/questions/tagged/{tags}"), "--questions-only"]);
     for (tags, route, tagged, not_tagged) in [
         ("a+or+b", "/2.3/search", "a;b", None),
         ("a%20OR%20b%20or%20c", "/2.3/search", "a;b;c", None),
@@ -112,4 +117,71 @@ fn tags_joined_by_or_or_left_out_take_the_route_that_means_that() {
     }
     fetch("a*").fails(1, &["name the tags"]);
     assert_eq!(mock.requests().len(), 4);
+}
+
+/// Every question has a comment. The asker thanks the author of its first answer, before the second is written.
+pub fn with_comments(request: &Request) -> Reply {
+    let ["2.3", "posts", ids, "comments"] = request.path()[..] else {
+        let mut wrapper = stack_exchange(request);
+        for post in wrapper["items"].as_array_mut().unwrap() {
+            let is_question = post["answer_id"].is_null();
+            post["owner"] = json!({"display_name": if is_question { "asker1" } else { "helper2" }});
+            post["creation_date"] = json!(1_700_000_000 + post["answer_id"].as_u64().unwrap_or(0) % 10 * 100);
+        }
+        return reply(200, wrapper);
+    };
+    let comment = |post: u64| {
+        let (name, body, delay) = match (post, post % 10) {
+            (..10, _) => ("helper2", "Which <code>dtype</code>?", 50),
+            (_, 1) => ("asker1", "That&#39;s it, it works now.", 150),
+            _ => return None,
+        };
+        // Comments have ids of their own, which an answer may have too.
+        Some(json!({"comment_id": post + 1, "post_id": post, "body": body, "creation_date": 1_700_000_000 + delay,
+                    "owner": {"display_name": name}}))
+    };
+    reply(200, wrapper(request, ids.split(';').filter_map(|id| comment(id.parse().unwrap()))))
+}
+
+#[test]
+fn comments_are_posts_in_their_time_and_several_links_share_their_requests() {
+    let mock = Mock::new(with_comments);
+    let links = ["stackoverflow.com/q/7", "stackoverflow.com/q/99999999999", "stackoverflow.com/q/8"];
+    let threads = mock.fetch(&links).fails(1, &["/q/99999999999: deleted or never there"]).json_lines();
+    assert_eq!(
+        mock.paths(),
+        ["/2.3/questions/7;8", "/2.3/questions/7;8/answers", "/2.3/posts/7;8;71;72;81;82/comments"]
+    );
+    assert_eq!(ids(&threads), [7, 8]);
+    for thread in threads {
+        let expected = ["The loss is nan.", "Which `dtype`?", "Answer 1", "That's it, it works now.", "Answer 2"];
+        assert_eq!(texts(&thread), expected);
+        assert_eq!(thread["posts"][3]["author"], thread["posts"][0]["author"]);
+        assert_eq!((&thread["accepted_post"], &thread["complete"]), (&json!(5), &json!(true)));
+    }
+}
+
+#[test]
+fn comments_go_on_past_the_last_page_that_is_open_without_a_key() {
+    let mock = Mock::new(|request| {
+        let comment = |id| json!({"comment_id": id, "post_id": 7, "body": format!("{id}"), "creation_date": id});
+        match request.path()[1] {
+            _ if request.number("page") > Some(25) => reply(400, json!({"error_id": 403})),
+            "posts" => reply(200, wrapper(request, (11..=request.number("todate").unwrap_or(2560)).rev().map(comment))),
+            _ => reply(200, wrapper(request, [question(7, 0)].into_iter())),
+        }
+    });
+    let thread = mock.fetch(&["stackoverflow.com/q/7"]).ok().json();
+    assert_eq!(texts(&thread)[1..], Vec::from_iter((11..=2560).map(|id| id.to_string())));
+}
+
+#[test]
+fn a_question_is_not_kept_without_its_comments() {
+    let mock = Mock::new(|request| if request.index == 2 { throttled(72_000) } else { with_comments(request) });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let args = ["stackoverflow.com/q/7", "--out", file.path().to_str().unwrap()];
+    mock.fetch(&args).fails(1, &["try again in 20 hours", "0 added"]);
+    mock.fetch(&args).fails(0, &["1 added"]);
+    let thread: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+    assert_eq!(texts(&thread).len(), 5);
 }

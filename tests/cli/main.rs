@@ -9,6 +9,8 @@ mod duplicates;
 mod eval;
 mod explain;
 mod fetch_discourse;
+mod fetch_discussions;
+mod fetch_facts;
 mod fetch_faults;
 mod fetch_github;
 mod fetch_keys;

@@ -21,6 +21,8 @@ mod fetch_resume;
 mod fetch_stack_exchange;
 mod formats;
 mod fused_device;
+#[cfg(unix)]
+mod github_actions;
 mod hub;
 mod hub_checkpoints;
 mod hub_mock;

@@ -33,6 +33,7 @@ pub(crate) const LABELS_OUT: OptionName = OptionName("labels_out");
 pub(crate) const NEW_LABELS: OptionName = OptionName("new_labels");
 pub(crate) const OUT: OptionName = OptionName("out");
 pub(crate) const OVERWRITE: OptionName = OptionName("overwrite");
+pub(crate) const REPLIES_COLUMN: OptionName = OptionName("replies_column");
 pub(crate) const RESUME: OptionName = OptionName("resume");
 pub(crate) const REVIEW: OptionName = OptionName("review");
 pub(crate) const SEED: OptionName = OptionName("seed");

@@ -145,7 +145,7 @@ impl Several {
         }
     }
 
-    fn of(thread: &Thread) -> Option<Self> {
+    pub fn of(thread: &Thread) -> Option<Self> {
         Self::deserialize(thread.extra.get(Self::FIELD)?).ok()
     }
 

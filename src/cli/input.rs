@@ -8,7 +8,9 @@ use crate::read::{self, Event};
 use crate::{Thread, Threads, fetch};
 
 #[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "Tables (usual column names are recognised without these)")]
+#[command(
+    next_help_heading = "Tables and JSON (usual names need none of these; a NAME may be a path such as fields.summary)"
+)]
 pub(super) struct InputArgs {
     /// The column that holds the text
     #[arg(long, value_name = "NAME")]
@@ -25,12 +27,16 @@ pub(super) struct InputArgs {
     /// The column that holds the known cause or class
     #[arg(long, value_name = "NAME")]
     label_column: Option<String>,
+    /// The column that holds a reply or a list of them, or `none`
+    #[arg(long, value_name = "NAME")]
+    replies_column: Option<String>,
 }
 
 impl InputArgs {
     pub(super) fn options(&self) -> read::Options {
-        let Self { text_column, title_column, thread_column, author_column, label_column } = self.clone();
-        read::Options { text_column, title_column, thread_column, author_column, label_column }
+        let Self { text_column, title_column, thread_column, author_column, label_column, replies_column } =
+            self.clone();
+        read::Options { text_column, title_column, thread_column, author_column, label_column, replies_column }
     }
 
     /// Starts to read `paths`, any of which may be a URL, or standard input where there are none.

@@ -33,7 +33,10 @@ pub(crate) fn from_text(text: &str) -> Option<String> {
     }
     let parts = DATE_AND_TIME.captures(text.trim())?;
     let part = |index| parts.get(index).map_or("", |part| part.as_str());
-    let date = date([part(1), part(3), part(4)], part(2) == ".")?;
+    // Jira and Excel write 04/Mar/24.
+    let is_short = part(1).len() <= 2 && part(3).starts_with(char::is_alphabetic) && part(4).len() == 2;
+    let year = if is_short { format!("20{}", part(4)) } else { part(4).to_owned() };
+    let date = date([part(1), part(3), &year], part(2) == ".")?;
     let Ok(hour) = part(5).parse::<i8>() else { return Some(date.to_string()) };
     let hour = match part(9).to_ascii_lowercase().as_str() {
         "am" => hour % 12,

@@ -1,5 +1,8 @@
 //! Reads a value however a scraper or a spreadsheet typed it: `2`, `2.0` and `"2"` are one number.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::spelling;
@@ -52,12 +55,50 @@ pub(super) fn flag(value: &Value) -> Option<bool> {
 
 /// A person's name, given as it is or inside a user object.
 pub(super) fn person(value: &Value) -> Option<String> {
-    known(value).or_else(|| first(value, &["login", "username", "display_name", "name"]))
+    known(value)
+        .or_else(|| first(value, &["login", "username", "display_name", "displayName", "name", "accountId", "id"]))
 }
 
 /// The first of `keys` that has a value.
 pub(super) fn first(object: &Value, keys: &[&str]) -> Option<String> {
     keys.iter().find_map(|key| word(&object[*key]))
+}
+
+pub(super) fn is_nested(value: &Value) -> bool {
+    value.is_array() || value.is_object()
+}
+
+/// The list or the object in a cell of text, written as JSON or as Python prints it.
+pub(super) fn embedded(cell: &Value) -> Option<Value> {
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?s)'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|True|False|None|nan"#).unwrap());
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?s)\\.|""#).unwrap());
+    let text = cell.as_str()?.trim();
+    if !text.starts_with(['[', '{']) || !text.ends_with([']', '}']) {
+        return None;
+    }
+    let escape = |escape: &Captures| match &escape[0] {
+        "\\'" => "'".to_owned(),
+        "\"" => "\\\"".to_owned(),
+        "\\x" => "\\u00".to_owned(),
+        other => other.to_owned(),
+    };
+    let token = |token: &Captures| match token.get(1).or(token.get(2)) {
+        Some(inside) => format!("\"{}\"", ESCAPE.replace_all(inside.as_str(), escape)),
+        None if token[0].ends_with("ne") || token[0].ends_with('n') => "null".to_owned(),
+        None => token[0].to_lowercase(),
+    };
+    // NumPy puts no commas between the items of a list.
+    let from_python = || TOKEN.replace_all(text, token).replace("\" \"", "\", \"").replace("}\n {", "}, {");
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&from_python())).ok()
+}
+
+/// Programs that write CSV put a quote before what a spreadsheet would run as a formula.
+pub(super) fn without_formula_guard(mut text: String) -> String {
+    if text.strip_prefix('\'').is_some_and(|rest| rest.starts_with(['=', '+', '-', '@'])) {
+        text.remove(0);
+    }
+    text
 }
 
 pub(super) fn list(value: &Value) -> &[Value] {

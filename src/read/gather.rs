@@ -19,11 +19,19 @@ pub(super) enum Scratch {
     Memory,
 }
 
+pub(super) type Key = [u64; 2];
+
+/// A hash that stands for a key of any length.
+pub(super) fn key(key: &str) -> Key {
+    let hash = xxhash_rust::xxh3::xxh3_128(key.as_bytes());
+    [(hash >> 64) as u64, hash as u64]
+}
+
 /// Where a piece lies in the store.
 #[derive(Clone, Copy)]
 pub(super) struct Piece {
-    /// A hash of the key that it was added under.
-    pub key: [u64; 2],
+    /// What it was added under.
+    pub key: Key,
     pub start: u64,
     length: u64,
 }
@@ -49,8 +57,7 @@ impl Store {
         self.file.write_all(&bytes).map_err(|error| {
             io::Error::other(format!("cannot write a temporary file ({error}); set TMPDIR to a folder with room"))
         })?;
-        let hash = xxhash_rust::xxh3::xxh3_128(key.as_bytes());
-        let piece = Piece { key: [(hash >> 64) as u64, hash as u64], start: self.length, length: bytes.len() as u64 };
+        let piece = Piece { key: self::key(key), start: self.length, length: bytes.len() as u64 };
         self.length += piece.length;
         Ok(piece)
     }

@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use super::join::{Part, Question, Reply};
+use super::join::{self, Part, Question, Reply};
+use super::links::{Links, Tie};
+use super::roles::key;
 use super::sink::{Flow, Sink};
 use super::tidy::tidy;
-use super::{dates, fields};
+use super::{dates, fields, html, label_cell, record, reply_columns};
 use crate::site_facts::{CATEGORY, CLOSED_AT, STATE, TAGS};
 use crate::{Post, Thread};
 
@@ -31,11 +33,36 @@ const BOTS: &[&str] = &[
     "microsoft-github-policy-service",
 ];
 
+/// Where an issue may list its comments.
+const COMMENTS: [&str; 4] = ["comments", "comments_data", "comments_list", "timelineItems"];
+const TEXT: [&str; 4] = ["body", "text", "bodyText", "bodyHTML"];
+
+/// Other trackers number their issues too. What has text or replies under names that GitHub lacks is one of theirs.
 pub(super) fn is_issue(value: &Value) -> bool {
     let has = |key: &&str| value.get(key).is_some();
+    if !has(&"title") || ["posts", "text", "description", "content", "question"].iter().any(has) {
+        return false;
+    }
+    let first = comments(value).and_then(|comments| comments.first().copied()).unwrap_or(&Value::Null);
+    let is_other_list = |(name, list): (&String, &Value)| {
+        !COMMENTS.contains(&name.as_str())
+            && fields::nodes(list).is_some()
+            && reply_columns::holds(&key(name)).is_some()
+    };
+    let is_foreign = first.is_object() && !TEXT.iter().any(|key| first.get(key).is_some()) && first.get("id").is_none()
+        || ["content", "message", "comment"].iter().any(|key| first.get(key).is_some())
+        || fields::known(&value["comments"]).is_some() && fields::number(&value["comments"]).is_none()
+        || value["comment"].is_string()
+        || value.as_object().into_iter().flatten().any(is_other_list);
     let is_numbered = has(&"number") && ["html_url", "repository_url", "state", "comments"].iter().any(has);
-    let is_github_like = has(&"body") && (value["comments"][0].is_object() || address(value).is_some());
-    has(&"title") && !["posts", "text", "question_id"].iter().any(has) && (is_numbered || is_github_like)
+    let is_github_like = TEXT.iter().any(has) && (author(first).get("login").is_some() || address(value).is_some());
+    !is_foreign && (is_numbered || is_github_like)
+}
+
+fn comments(issue: &Value) -> Option<Vec<&Value>> {
+    let (key, mut comments) = COMMENTS.iter().find_map(|key| Some((*key, fields::nodes(&issue[*key])?)))?;
+    comments.retain(|comment| key != "timelineItems" || TEXT.iter().any(|key| comment.get(key).is_some()));
+    Some(comments)
 }
 
 pub(super) fn is_comment(value: &Value) -> bool {
@@ -69,20 +96,42 @@ pub(crate) fn issue<'a>(issue: &Value, comments: impl IntoIterator<Item = &'a Va
 }
 
 pub(super) fn read(value: &Value, place: &str, sink: &mut Sink) -> Flow {
-    if is_pull_request(value) {
+    if is_pull_request(value) || value.get("pull_request_url").is_some() {
         return sink.note("pull requests were left out");
     }
     let key = address(value).map(|(site, number)| format!("{site}#{number}").to_lowercase());
     if is_comment(value) {
         return sink.part(&key.unwrap_or_default(), Part::Reply(reply(value)));
     }
-    let comments = ["comments", "comments_data", "comments_list"].iter().find_map(|key| fields::nodes(&value[*key]));
-    match (comments, key) {
-        (None, _) if value.get("body").is_none() && value.get("comments").is_none() => {
-            sink.fail(place, "the issue has no text; ask for it with `gh issue list --json number,title,body,comments`")
+    let (comments, causes) =
+        (comments(value), value.as_object().map(|issue| record::causes_beside_labels(issue, &sink.options)));
+    let label = |thread: &mut Thread| {
+        if sink.options.label_column.is_some() {
+            label_cell::set_cause(thread, causes.unwrap_or_default());
         }
-        (None, Some(key)) if value["comments"] != 0 => sink.part(&key, Part::Question(question(value))),
-        (comments, _) => sink.thread(place, issue(value, comments.unwrap_or_default())),
+    };
+    if comments.is_none() && !TEXT.iter().chain(&COMMENTS).any(|key| value.get(key).is_some()) {
+        return sink.fail_once(
+            place,
+            "the issue has no text; ask for it with `gh issue list --json number,title,body,comments`",
+        );
+    }
+    // A webhook tells of one comment, and the next may tell of the same issue again.
+    let is_event = value["action"].is_string();
+    let told = Some(&value["comment"]).filter(|comment| comment.is_object() && value["action"] != "deleted");
+    match key.filter(|_| comments.is_none() && (is_event || value["comments"] != 0)) {
+        Some(key) => {
+            let mut question = question(value);
+            label(&mut question.thread);
+            let links = Links { own: vec![key.clone()], parent: Some((key.clone(), Tie::Again)), ..Links::default() };
+            sink.linked(&links, Part::Question(question))?;
+            told.map_or(Ok(()), |comment| sink.part(&key, Part::Reply(reply(comment))))
+        }
+        None => {
+            let mut thread = issue(value, comments.into_iter().flatten().chain(told));
+            label(&mut thread);
+            sink.thread(place, thread)
+        }
     }
 }
 
@@ -108,6 +157,9 @@ fn question(issue: &Value) -> Question {
         warnings: (listed == Some(100)).then(|| warning.to_owned()).into_iter().collect(),
         ..Thread::default()
     };
+    if replies.is_none() && issue["comments"]["pageInfo"]["hasNextPage"] == true {
+        join::mark_more_pages(&mut thread);
+    }
     let is_closed = issue["closed"].as_bool().map(|is_closed| if is_closed { "closed" } else { "open" }.to_owned());
     thread.set_fact(STATE, fields::word(&issue["state"]).map(|state| state.to_lowercase()).or(is_closed));
     thread.set_fact(CLOSED_AT, date(issue, &["closed_at", "closedAt"]));
@@ -137,7 +189,10 @@ fn post(value: &Value) -> Post {
         number: 0,
         author: fields::person(author(value)),
         created_at: date(value, &["created_at", "createdAt"]),
-        text: fields::word(value).or_else(|| fields::first(value, &["body", "text"])).unwrap_or_default(),
+        text: fields::word(value)
+            .or_else(|| fields::first(value, &TEXT[..3]))
+            .or_else(|| value["bodyHTML"].as_str().map(html::to_text))
+            .unwrap_or_default(),
     }
 }
 

@@ -1,5 +1,5 @@
-//! Cuts a stream of JSON into records without holding more than one: the elements of arrays, and values back to
-//! back or a line each. After a broken record it finds the start of the next.
+//! Cuts a stream of JSON into records without holding more than one: the elements of arrays, values back to back or a
+//! line each, and the members of an envelope that is too large to hold. After a broken record it finds the next.
 
 use std::io::{self, BufRead};
 
@@ -8,11 +8,12 @@ use serde_json::Value;
 
 use super::decode::BOM;
 use super::json_scan::{End, Scan, parse, too_deep};
+use super::shape::{self, Shape};
 use super::source::{Source, too_large};
 use super::{MAX_DEPTH, MAX_RECORD_BYTES};
 
-/// An object whose list grows past this is read record by record.
-const STREAMED_LIST_BYTES: usize = 1 << 20;
+/// An envelope is read member by member past the first size if its list has a usual name, and else past the second.
+const LONG_BYTES: [usize; 2] = [1 << 20, 6 << 20];
 /// How far to look for a record after a broken one.
 const MAX_SKIPPED_BYTES: usize = 2 * MAX_RECORD_BYTES;
 
@@ -22,7 +23,40 @@ const GET_AGAIN: &str = "what came before it was read, but the rest must be down
 
 pub(super) struct Record {
     pub line: usize,
-    pub value: Result<Value, String>,
+    pub spot: Spot,
+    /// With a problem beside it, this is what could be saved.
+    pub value: Option<Value>,
+    pub problem: Option<String>,
+}
+
+/// Where a value stands.
+pub(super) enum Spot {
+    Alone,
+    /// In an envelope, under this key.
+    Member(String),
+    /// In an envelope's list of this name.
+    Item(String),
+    /// In a table that is written by columns: the column's name and the row's.
+    Cell(String, String),
+    EnvelopeEnd,
+}
+
+/// Tells the shape of a value's beginning.
+pub(super) type Probe<'a> = &'a mut dyn FnMut(&Value) -> Shape;
+
+/// A list or an object whose parts are handed out one by one.
+struct Level {
+    is_list: bool,
+    key: String,
+    holds: Holds,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Holds {
+    Records,
+    Members,
+    Columns,
+    Cells,
 }
 
 pub(super) struct Splitter {
@@ -31,9 +65,10 @@ pub(super) struct Splitter {
     line: usize,
     /// The bytes since the line began, while they are all blank.
     indent: Option<usize>,
-    open_arrays: usize,
-    /// The value of `open_arrays` outside the list of an object that is being streamed.
-    outside_list: Option<usize>,
+    levels: Vec<Level>,
+    /// The key of the member that comes next.
+    key: Option<String>,
+    has_records: bool,
     /// The one of `THREAD_KEYS` that this input's records have.
     thread_key: Option<&'static str>,
     /// After a break: how records open. Until one has `thread_key`, what is found is a piece of the broken one.
@@ -53,8 +88,9 @@ impl Splitter {
             bytes: Vec::new(),
             line: 1,
             indent: Some(0),
-            open_arrays: 0,
-            outside_list: None,
+            levels: Vec::new(),
+            key: None,
+            has_records: false,
             thread_key: None,
             sought: None,
         }
@@ -66,21 +102,51 @@ impl Splitter {
 
     /// Whether all that has arrived has been read, as on a slow pipe.
     pub fn has_caught_up(&mut self) -> bool {
-        self.source.peek(0).trim_ascii_start().is_empty()
+        self.holds() == Holds::Records && self.source.peek(0).trim_ascii_start().is_empty()
     }
 
-    pub fn next(&mut self) -> io::Result<Option<Record>> {
+    fn holds(&self) -> Holds {
+        self.levels.last().map_or(Holds::Records, |level| level.holds)
+    }
+
+    fn is_in_object(&self) -> bool {
+        self.levels.last().is_some_and(|level| !level.is_list)
+    }
+
+    pub fn next(&mut self, probe: Probe) -> io::Result<Option<Record>> {
         for _ in 0..MAX_RECORD_BYTES {
             self.source.start_record();
             let Some(&byte) = self.source.peek(1).first() else { return self.end() };
+            let (holds, in_object) = (self.holds(), self.is_in_object());
             match byte {
                 b'\n' => (self.line, self.indent) = (self.line + 1, Some(0)),
                 b' ' | b'\t' | b'\r' => self.indent = self.indent.map(|indent| indent + 1),
                 b',' => self.indent = None,
-                b'[' if self.open_arrays == MAX_DEPTH => return Err(io::Error::other(too_deep())),
-                b'[' => (self.open_arrays, self.indent) = (self.open_arrays + 1, None),
-                b']' => self.open_arrays = self.open_arrays.saturating_sub(1),
-                b'{' | b'"' => match self.record()? {
+                b':' if in_object => {}
+                b']' if !in_object => drop(self.levels.pop()),
+                b'}' if in_object => {
+                    self.levels.pop();
+                    self.source.consume(1);
+                    if holds == Holds::Columns || self.holds() == Holds::Records {
+                        return Ok(Some(Record {
+                            line: self.line,
+                            spot: Spot::EnvelopeEnd,
+                            value: None,
+                            problem: None,
+                        }));
+                    }
+                    continue;
+                }
+                _ if in_object && self.key.is_none() => match self.read_key(byte)? {
+                    true => continue,
+                    false => return Ok(Some(self.problem(cut_off()))),
+                },
+                b'[' | b'{' if self.levels.len() == MAX_DEPTH => return Err(io::Error::other(too_deep())),
+                b'[' | b'{' if holds == Holds::Columns => self.enter(byte == b'[', Holds::Cells),
+                b'[' if !in_object && holds != Holds::Cells && (self.levels.is_empty() || !self.opens_cells()) => {
+                    self.enter(true, holds)
+                }
+                b'{' | b'[' | b'"' => match self.record(probe)? {
                     Some(record) => return Ok(Some(record)),
                     None => continue,
                 },
@@ -88,19 +154,24 @@ impl Splitter {
                 _ if BOM.contains(&byte) => {}
                 b'#' | b'/' | b'`' if self.indent.is_some() => {
                     // A comment or a code fence.
-                    self.stray_text(false)?;
+                    self.bare_word(b"\n")?;
                     continue;
                 }
-                _ => return self.stray_text(self.open_arrays > 0).map(Some),
+                _ => {
+                    self.bare_word(if in_object {
+                        b"\n,}"
+                    } else if self.levels.is_empty() {
+                        b"\n"
+                    } else {
+                        b"\n,]"
+                    })?;
+                    let value = parse(&self.bytes).ok().filter(|_| holds != Holds::Records);
+                    let problem =
+                        value.is_none().then(|| "this is not a thread: a JSON object was expected".to_owned());
+                    return Ok(Some(Record { line: self.line, spot: self.spot(), value, problem }));
+                }
             }
             self.source.consume(1);
-            if self.outside_list.take_if(|outside| *outside == self.open_arrays).is_some() {
-                self.source.unread(b"{\"\":0");
-                if !matches!(self.scan(&mut Scan::default()), End::Whole) {
-                    return Ok(Some(Record { line: self.line, value: Err(cut_off()) }));
-                }
-                self.line += newlines(&self.bytes);
-            }
         }
         Err(io::Error::other(format!("the space between two records is {}", too_large())))
     }
@@ -109,36 +180,105 @@ impl Splitter {
         if let Some(failure) = self.source.take_failure() {
             return Err(failure);
         }
-        let unclosed = std::mem::take(&mut self.open_arrays) > 0;
-        Ok(unclosed.then(|| Record { line: self.line, value: Err(cut_off()) }))
+        let is_unclosed = !std::mem::take(&mut self.levels).is_empty();
+        Ok(is_unclosed.then(|| self.problem(cut_off())))
     }
 
-    /// Skips what is neither an object nor a string, to the end of its line or of its place in an array.
-    fn stray_text(&mut self, in_array: bool) -> io::Result<Record> {
-        let ends = |byte: &u8| *byte == b'\n' || in_array && matches!(byte, b',' | b']');
+    fn problem(&self, problem: String) -> Record {
+        Record { line: self.line, spot: Spot::Alone, value: None, problem: Some(problem) }
+    }
+
+    /// Where the value that was just read stands.
+    fn spot(&mut self) -> Spot {
+        let (key, list) = (self.key.take(), || self.levels.last().map(|level| level.key.clone()).unwrap_or_default());
+        match (self.holds(), key) {
+            (Holds::Records, _) => Spot::Alone,
+            (Holds::Cells, row) => Spot::Cell(list(), row.unwrap_or_default()),
+            (_, Some(key)) => Spot::Member(key),
+            (_, None) => Spot::Item(list()),
+        }
+    }
+
+    fn enter(&mut self, is_list: bool, holds: Holds) {
+        let key = self.key.take().or_else(|| Some(self.levels.last()?.key.clone())).unwrap_or_default();
+        self.levels.push(Level { is_list, key, holds });
+        self.indent = None;
+    }
+
+    /// Whether the list that starts here is a row of cells, and not more records.
+    fn opens_cells(&mut self) -> bool {
+        let mut seen = 0;
+        let is_filled = |byte: u8| {
+            seen += 1;
+            seen > 1 && !byte.is_ascii_whitespace()
+        };
+        let ahead = self.source.peek_until(4096, is_filled);
+        !matches!(ahead[1..].trim_ascii_start().first(), None | Some(b'{' | b'[' | b']'))
+    }
+
+    /// False where the envelope breaks off instead.
+    fn read_key(&mut self, byte: u8) -> io::Result<bool> {
+        let is_whole = byte == b'"' && matches!(self.scan(&mut Scan::default(), usize::MAX), End::Whole);
+        self.key = is_whole.then(|| parse(&self.bytes).ok()?.as_str().map(str::to_owned)).flatten();
+        self.indent = self.indent.filter(|_| self.key.is_none());
+        if self.key.is_none() {
+            if byte != b'{' && !self.source.peek(1).is_empty() {
+                return Err(io::Error::other("this is not valid JSON (a key was expected); the rest was not read"));
+            }
+            self.levels.retain(|level| level.holds == Holds::Records);
+        }
+        Ok(self.key.is_some())
+    }
+
+    /// Reads what is neither an object nor a string, up to one of `ends`.
+    fn bare_word(&mut self, ends: &[u8]) -> io::Result<()> {
+        self.bytes.clear();
         loop {
             let ahead = self.source.fill_buf()?;
-            let (end, length) = (ahead.iter().position(ends), ahead.len());
-            self.source.consume(end.unwrap_or(length));
+            let end = ahead.iter().position(|byte| ends.contains(byte));
+            let length = end.unwrap_or(ahead.len());
+            self.bytes.extend(ahead[..length].iter().take(400_usize.saturating_sub(self.bytes.len())));
+            self.source.consume(length);
             if end.is_some() || length == 0 {
-                return Ok(Record {
-                    line: self.line,
-                    value: Err("this is not a thread: a JSON object was expected".to_owned()),
-                });
+                return Ok(());
             }
         }
     }
 
-    /// The record that starts here, or `None` for a fragment and for a wrapper, whose records come next.
-    fn record(&mut self) -> io::Result<Option<Record>> {
+    /// How to read the parts of the value that is being scanned, if it is to be read in parts.
+    fn parts(&self, scan: &Scan, is_broken: bool, probe: Probe) -> Option<Holds> {
+        if self.holds() == Holds::Cells || self.bytes[0] != b'{' {
+            return (self.bytes[0] == b'[' && self.holds() == Holds::Members && self.key.is_some())
+                .then_some(Holds::Members);
+        }
+        let is_usual = scan.list_key(&self.bytes).is_some_and(|key| shape::is_list_key(&key));
+        let is_very_long = !is_broken && self.bytes.len() > LONG_BYTES[1];
+        if !(is_usual || is_very_long || is_broken && (!self.has_records || self.key.is_some())) {
+            return None;
+        }
+        match probe(&scan.beginning(&self.bytes)?) {
+            Shape::Envelope | Shape::Hollow => Some(Holds::Members),
+            Shape::ByColumns if !is_broken => Some(Holds::Columns),
+            Shape::Nothing if is_very_long && scan.depth() > 1 => Some(Holds::Members),
+            _ => None,
+        }
+    }
+
+    /// The record that starts here, or `None` for a fragment and for an envelope, whose parts come next.
+    fn record(&mut self, probe: Probe) -> io::Result<Option<Record>> {
         let (line, indent, mut scan) = (self.line, self.indent.take(), Scan::default());
-        let end = self.scan(&mut scan);
-        if let (Some(list), None, false) = (scan.list, self.outside_list, matches!(end, End::Whole)) {
-            self.source.unread(&self.bytes[list + 1..]);
-            self.line += newlines(&self.bytes[..list]);
-            self.outside_list = Some(self.open_arrays);
-            self.open_arrays += 1;
-            return Ok(None);
+        let mut end = self.scan(&mut scan, LONG_BYTES[0]);
+        for pause in [LONG_BYTES[1], usize::MAX, usize::MAX] {
+            if matches!(end, End::Whole | End::OverLimit(_)) {
+                break;
+            } else if let Some(holds) = self.parts(&scan, !matches!(end, End::Paused), probe) {
+                self.source.unread(&self.bytes[1..]);
+                self.enter(self.bytes[0] == b'[', holds);
+                return Ok(None);
+            } else if !matches!(end, End::Paused) {
+                break;
+            }
+            end = self.scan(&mut scan, pause);
         }
         let last_line = line + newlines(&self.bytes);
         let value = match &end {
@@ -156,7 +296,9 @@ impl Splitter {
         let sought = self.sought.take().filter(|_| !self.thread_key.as_ref().is_some_and(has_key));
         let is_piece = sought.is_some();
         self.thread_key = self.thread_key.or_else(|| THREAD_KEYS.into_iter().find(has_key));
-        let is_whole = matches!(end, End::Whole);
+        let (is_whole, spot) = (matches!(end, End::Whole), self.spot());
+        let saved = matches!(end, End::CutOff).then(|| scan.with_whole_posts(&self.bytes)).flatten();
+        let saved = saved.filter(|saved| probe(saved).is_record());
         let opening = sought.or_else(|| (!is_whole).then(|| Opening::of(&self.bytes, indent)));
         if is_whole || self.bytes.len() > MAX_RECORD_BYTES {
             self.line = last_line;
@@ -167,17 +309,29 @@ impl Splitter {
         if let Some(opening) = opening {
             self.skip_to(&opening);
             self.indent = indent;
+            self.key = self.is_in_object().then(String::new);
             self.sought = Some(opening).filter(|opening| opening.before_brace == 0 && self.thread_key.is_some());
         }
-        Ok((!is_piece).then_some(Record { line, value }))
+        self.has_records |= !matches!(spot, Spot::Member(_));
+        let (value, problem) = match value {
+            Ok(value) => (Some(value), None),
+            Err(_) if saved.is_some() => {
+                let place = format!("the JSON is cut off at line {last_line}, after this thread's last post");
+                (saved, Some(format!("{place}; the thread was read, but the rest must be downloaded or copied again")))
+            }
+            Err(problem) => (None, Some(problem)),
+        };
+        Ok((!is_piece).then_some(Record { line, spot, value, problem }))
     }
 
-    /// Moves one record's bytes from the source to `self.bytes`.
-    fn scan(&mut self, scan: &mut Scan) -> End {
-        self.bytes.clear();
+    /// Moves one record's bytes from the source to `self.bytes`, or the next of them if there are more than `pause`.
+    fn scan(&mut self, scan: &mut Scan, pause: usize) -> End {
+        if scan.is_new() {
+            self.bytes.clear();
+        }
         loop {
             let ahead = self.source.peek(1);
-            let ahead = &ahead[..ahead.len().min(STREAMED_LIST_BYTES)];
+            let ahead = &ahead[..ahead.len().min(LONG_BYTES[0])];
             if ahead.is_empty() {
                 return End::CutOff;
             }
@@ -186,11 +340,7 @@ impl Splitter {
             match end {
                 _ if self.bytes.len() > MAX_RECORD_BYTES => return End::OverLimit(too_large()),
                 Some(end) => return end,
-                None if self.outside_list.is_none()
-                    && scan.list.is_some_and(|list| self.bytes.len() - list > STREAMED_LIST_BYTES) =>
-                {
-                    return End::LongList;
-                }
+                None if self.bytes.len() > pause => return End::Paused,
                 None => {}
             }
         }
@@ -216,7 +366,7 @@ impl Splitter {
             (skipped >= MAX_SKIPPED_BYTES).then(|| io::Error::other("no record follows soon; the rest was not read"))
         });
         self.source = Source::failing(failure);
-        self.open_arrays = 0;
+        self.levels.clear();
     }
 }
 

@@ -10,8 +10,14 @@ use crate::spelling::{self, Several};
 pub(crate) fn labels(cell: &Value) -> Vec<String> {
     let mut labels = match cell {
         Value::Array(items) => in_list(items),
+        // Label Studio's choices, and GraphQL's labels.
+        Value::Object(_) if cell["choices"].is_array() => labels(&cell["choices"]),
+        Value::Object(_) if fields::nodes(cell).is_some() => fields::tags(cell),
         Value::Object(object) => name_in(cell).map_or_else(|| best(scores(object)), |name| vec![name]),
-        _ => fields::known(cell).map_or_else(Vec::new, in_text),
+        _ => match fields::embedded(cell) {
+            Some(value) => labels(&value),
+            None => fields::known(cell).map_or_else(Vec::new, |text| spelling::split(&text)),
+        },
     };
     if labels.len() > 1 {
         let mut seen = std::collections::HashSet::new();
@@ -28,17 +34,6 @@ pub(super) fn set_cause(thread: &mut Thread, mut labels: Vec<String>) {
     } else if let Some(cause) = labels.pop() {
         thread.labels.get_or_insert_default().cause = Some(cause);
     }
-}
-
-fn in_text(text: String) -> Vec<String> {
-    if text.starts_with(['[', '{']) {
-        // As Python and NumPy print a list or a dict.
-        let from_python = || text.replace("' '", "', '").replace('\'', "\"").replace("True", "1").replace("False", "0");
-        if let Ok(value) = serde_json::from_str(&text).or_else(|_| serde_json::from_str(&from_python())) {
-            return labels(&value);
-        }
-    }
-    spelling::split(&text)
 }
 
 fn in_list(items: &[Value]) -> Vec<String> {

@@ -5,6 +5,7 @@
 
 mod allowance;
 mod archive;
+mod by_columns;
 mod columns;
 mod csv_habits;
 mod csv_rows;
@@ -25,11 +26,14 @@ pub(crate) mod github;
 mod headerless;
 mod html;
 mod join;
+mod joiner;
 mod json;
 mod json_numbered;
 mod json_scan;
 mod json_split;
 mod label_cell;
+mod layouts;
+mod links;
 mod log;
 mod markdown;
 mod markdown_table;
@@ -39,10 +43,17 @@ mod order;
 mod parquet;
 mod partition;
 mod pasted;
+mod path;
 mod record;
+mod replies;
+mod reply_columns;
+mod rich_text;
+mod roles;
 mod row;
 mod rows;
 mod screen;
+mod shape;
+mod shapes;
 mod sheet;
 mod sink;
 mod source;
@@ -52,6 +63,7 @@ mod stack_page;
 mod table;
 mod ticket_state;
 mod tidy;
+mod unread;
 mod walk;
 mod workbook;
 
@@ -76,7 +88,8 @@ const MAX_VALUES: usize = 2_000_000;
 /// How many events may wait for the caller.
 const QUEUE_LENGTH: usize = 16;
 
-/// How to read tables. Columns that are not named here are recognised by their usual names.
+/// How to read tables and JSON. Columns that are not named here are recognised by their usual names. A name may be a
+/// dotted path into nested fields, such as `fields.summary`.
 ///
 /// ```
 /// let mut options = threadcause::ReadOptions::default();
@@ -99,6 +112,8 @@ pub struct Options {
     pub author_column: Option<String>,
     /// Holds the known cause or class.
     pub label_column: Option<String>,
+    /// Holds replies, beside the columns with usual names. Several are separated by commas, and `none` reads no replies.
+    pub replies_column: Option<String>,
 }
 
 #[derive(Debug)]
@@ -117,7 +132,12 @@ pub(crate) enum Event {
 /// Reads files, folders and `-` in order.
 pub(crate) fn paths(paths: &[PathBuf], options: &Options) -> impl Iterator<Item = Event> + Send + use<> {
     let paths = paths.to_vec();
-    in_background(options, Scratch::Disk, move |sink| paths.iter().try_for_each(|path| walk::read(path, sink)))
+    in_background(options, Scratch::Disk, move |sink| {
+        if paths.len() > 1 || paths.iter().any(|path| path.is_dir()) {
+            sink.expect_more();
+        }
+        paths.iter().try_for_each(|path| walk::read(path, sink))
+    })
 }
 
 /// Reads one input that is already in memory. Never touches the file system.

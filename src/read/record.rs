@@ -3,7 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::path::Path;
+use super::roles::key;
 use super::{Options, dates, fields, html, label_cell};
+use crate::site_facts::{CATEGORY, STATE, TAGS};
+use crate::spelling::Several;
 use crate::{Labels, Post, Thread};
 
 /// The record's own fields, which nothing in `Thread::extra` may shadow.
@@ -18,6 +22,8 @@ pub(super) fn thread(value: Value, options: &Options) -> Result<Thread, String> 
         Value::Array(posts) => posts,
         _ => return Err("`posts` must be a list, as in {\"posts\": [{\"text\": \"…\"}]}".to_owned()),
     };
+    let mut read = Vec::new();
+    posts.into_iter().zip(1..).try_for_each(|(value, place)| post(value, Some(place), &mut read))?;
     let mut thread = Thread {
         id: fields::word(&take("id")).unwrap_or_default(),
         site: fields::word(&take("site")),
@@ -26,7 +32,6 @@ pub(super) fn thread(value: Value, options: &Options) -> Result<Thread, String> 
         created_at: date(&take("created_at")),
         complete: fields::flag(&take("complete")),
         accepted_post: post_number(&take("accepted_post"), "accepted_post")?,
-        posts: posts.into_iter().zip(1..).map(|(value, place)| post(value, place)).collect::<Result<_, _>>()?,
         warnings: fields::list(&take("warnings")).iter().filter_map(fields::word).collect(),
         ..Thread::default()
     };
@@ -35,6 +40,7 @@ pub(super) fn thread(value: Value, options: &Options) -> Result<Thread, String> 
     {
         read_labels(given, &mut thread)?;
     }
+    thread.posts = numbered(read, thread.accepted_post.or(thread.fix()).is_some());
     let causes = causes_beside_labels(&record, options);
     record.into_iter().for_each(|(key, value)| keep_extra(&mut thread, key, value));
     if options.label_column.is_some() || thread.cause().is_none() {
@@ -49,23 +55,46 @@ pub(super) fn keep_extra(thread: &mut Thread, key: String, value: Value) {
     thread.extra.entry(key).or_insert(value);
 }
 
-fn post(mut value: Value, place: usize) -> Result<Post, String> {
+/// Adds a post with its place in `posts`, and then the replies inside it, which have none.
+fn post(mut value: Value, place: Option<u32>, read: &mut Vec<(Post, Option<u32>)>) -> Result<(), String> {
     if let Value::String(text) = value {
-        return Ok(Post { text, ..Post::default() });
+        read.push((Post { text, ..Post::default() }, place));
+        return Ok(());
     }
-    let text = match ["text", "body", "content", "cooked", "raw"].into_iter().find(|key| value[*key].is_string()) {
-        Some("cooked") => html::to_text(value["cooked"].as_str().unwrap_or_default()),
-        Some(key) => serde_json::from_value(value[key].take()).unwrap_or_default(),
-        None if value.get("text").is_some_and(Value::is_null) => String::new(),
-        None => return Err(format!("post {place} needs a `text` that is a string")),
-    };
-    Ok(Post {
+    let text =
+        match ["text", "body", "content", "cooked", "raw", "message"].into_iter().find(|key| value[*key].is_string()) {
+            Some("cooked") => html::to_text(value["cooked"].as_str().unwrap_or_default()),
+            Some(key) => serde_json::from_value(value[key].take()).unwrap_or_default(),
+            None if value.get("text").is_some_and(Value::is_null) => String::new(),
+            None => return place.map_or(Ok(()), |place| Err(format!("post {place} needs a `text` that is a string"))),
+        };
+    let own = Post {
         number: fields::number(&value["number"]).or_else(|| fields::number(&value["post_number"])).unwrap_or(0),
         author: ["author", "username", "user"].iter().find_map(|key| fields::person(&value[*key])),
         created_at: date(&value["created_at"]),
         maintainer: fields::flag(&value["maintainer"]) == Some(true),
         text,
-    })
+    };
+    read.push((own, place));
+    for key in ["replies", "comments", "children"] {
+        let inside = value.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten();
+        inside.filter(|reply| reply.is_object()).try_for_each(|reply| post(reply.take(), None, read))?;
+    }
+    Ok(())
+}
+
+/// Replies from inside a post must not shift the numbers that the record gives or refers to.
+fn numbered(read: Vec<(Post, Option<u32>)>, refers_to_posts: bool) -> Vec<Post> {
+    let number = |(post, place): &(Post, Option<u32>)| if post.number > 0 { Some(post.number) } else { *place };
+    let is_fixed = refers_to_posts || read.iter().any(|(post, _)| post.number > 0);
+    let mut last = read.iter().filter_map(number).max().unwrap_or_default();
+    let mut next = || {
+        last = last.saturating_add(1);
+        last
+    };
+    let own_number = |post| if is_fixed { number(post).unwrap_or_else(&mut next) } else { 0 };
+    let numbers = Vec::from_iter(read.iter().map(own_number));
+    read.into_iter().zip(numbers).map(|((post, _), number)| Post { number, ..post }).collect()
 }
 
 /// A record's own dates stay as they are written, unless they are counts of seconds.
@@ -115,10 +144,24 @@ pub(super) fn read_labels(given: Value, thread: &mut Thread) -> Result<(), Strin
     Ok(())
 }
 
-fn causes_beside_labels(record: &Map<String, Value>, options: &Options) -> Vec<String> {
+/// Where the option names something that a site says, such as its labels, that is the cause.
+pub(super) fn label_by_fact(thread: &mut Thread, options: &Options) {
+    let Some(wanted) = options.label_column.as_deref().map(key) else { return };
+    let fact = if wanted == "labels" { TAGS } else { &wanted };
+    if [TAGS, CATEGORY, STATE].contains(&fact) && thread.cause().is_none() && Several::of(thread).is_none() {
+        label_cell::set_cause(thread, thread.values_of(fact));
+    }
+}
+
+pub(super) fn causes_beside_labels(record: &Map<String, Value>, options: &Options) -> Vec<String> {
     let named = |name: &str| record.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, cell)| cell);
+    let at_path = |path: &str| {
+        let path = Path::typed(path, &Vec::from_iter(record.keys().map(|name| key(name))))?;
+        Some(path.value(&Vec::from_iter(record.values())))
+    };
+    let nested = options.label_column.as_deref().filter(|name| named(name).is_none()).and_then(at_path);
     let cell = match &options.label_column {
-        Some(name) => named(name),
+        Some(name) => named(name).or(nested.as_ref()),
         None => named("cause").or(named("label")).or(named("labels").filter(|scores| scores.is_object())),
     };
     let name = named("label_text").or(named("label_name")).filter(|_| cell.is_some_and(Value::is_number));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::columns::{Columns, Role};
+use super::columns::Columns;
 use super::sink::{Flow, Sink, Stop};
 use super::table::Table;
 use crate::thread::ROWS;
@@ -15,9 +15,6 @@ pub(super) fn read(mut names: Vec<String>, rows: Vec<Vec<Value>>, sink: &mut Sin
     let mut table = Table::new(sink);
     for (index, mut cells) in rows.into_iter().enumerate() {
         cells.resize(width, Value::Null);
-        if let Some(posts) = columns.index(Role::Posts).filter(|&posts| cells[posts].is_array()) {
-            cells[posts] = cells[posts].to_string().into();
-        }
         cells.push(json!([index]));
         table.row(&columns, cells, &format!("row {index}"), sink)?;
     }

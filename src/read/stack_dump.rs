@@ -1,4 +1,4 @@
-//! The `Posts.xml` of a Stack Exchange data dump.
+//! The `Posts.xml` and `Comments.xml` of a Stack Exchange data dump.
 
 use std::collections::HashMap;
 use std::io::BufRead;
@@ -8,6 +8,7 @@ use quick_xml::XmlVersion;
 use quick_xml::events::attributes::Attributes;
 
 use super::join::{Part, Question, Reply};
+use super::links::{Links, Tie};
 use super::sink::{Flow, Sink, broken};
 use super::source::Source;
 use super::{dates, html, stack_exchange};
@@ -15,8 +16,10 @@ use crate::{Post, Thread};
 
 pub(super) fn opens(head: &str) -> bool {
     let head = head.trim_start();
-    ["<?xml", "<posts", "<row", "<!--"].iter().any(|opening| head.starts_with(opening))
-        && (head.contains("PostTypeId") || head.contains("<posts"))
+    ["<?xml", "<posts", "<comments", "<row", "<!--"].iter().any(|opening| head.starts_with(opening))
+        && (head.contains("PostTypeId")
+            || head.contains("<posts")
+            || head.contains("<comments") && head.contains("PostId"))
 }
 
 /// XML allows no `<` inside an attribute, so each one starts a tag, and a broken row cannot harm the next.
@@ -33,7 +36,9 @@ pub(super) fn read(mut source: Source, sink: &mut Sink) -> Flow {
             Ok(_) => {}
             Err(error) => return broken(format!("line {line}: {error}")),
         }
-        is_open = tag.starts_with(b"posts") || is_open && !tag.starts_with(b"/posts");
+        is_open = tag.starts_with(b"posts")
+            || tag.starts_with(b"comments")
+            || is_open && !tag.starts_with(b"/posts") && !tag.starts_with(b"/comments");
         if let Some(rest) = tag.strip_prefix(b"row").filter(|rest| rest.first().is_some_and(u8::is_ascii_whitespace)) {
             match attributes(&String::from_utf8_lossy(rest)) {
                 Ok(row) => read_row(row, sink)?,
@@ -62,6 +67,14 @@ fn attributes(rest_of_tag: &str) -> Result<HashMap<String, String>, String> {
 fn read_row(mut row: HashMap<String, String>, sink: &mut Sink) -> Flow {
     let mut take = |name: &str| row.remove(name);
     let (id, kind) = (take("Id").unwrap_or_default(), take("PostTypeId").unwrap_or_default());
+    if let (Some(parent), Some(text)) = (take("PostId"), take("Text")) {
+        let created_at = take("CreationDate").and_then(|date| dates::from_text(&date));
+        let post =
+            Post { author: take("UserId").or_else(|| take("UserDisplayName")), created_at, text, ..Post::default() };
+        let comment =
+            Reply { id: Some(format!("comment {id}")), post: Some(post), accepted: false, is_uncounted: true };
+        return sink.part(&sink.key_within_folder(&parent), Part::Reply(comment));
+    }
     if kind != "1" && kind != "2" {
         return Ok(());
     }
@@ -73,10 +86,12 @@ fn read_row(mut row: HashMap<String, String>, sink: &mut Sink) -> Flow {
         text: html::to_text(&take("Body").unwrap_or_default()),
     };
     if kind == "2" {
-        let key = sink.key_within_input(&take("ParentId").unwrap_or_default());
-        return sink.part(&key, Part::Reply(Reply { id: Some(id), post: Some(post), ..Reply::default() }));
+        let parent = sink.key_within_folder(&take("ParentId").unwrap_or_default());
+        let links =
+            Links { own: vec![sink.key_within_folder(&id)], parent: Some((parent, Tie::Owner)), ..Links::default() };
+        return sink.linked(&links, Part::Reply(Reply { id: Some(id), post: Some(post), ..Reply::default() }));
     }
-    let key = sink.key_within_input(&id);
+    let key = sink.key_within_folder(&id);
     let title = take("Title").unwrap_or_default();
     let mut thread = Thread { id, title, created_at: post.created_at.clone(), posts: vec![post], ..Thread::default() };
     stack_exchange::set_facts(&mut thread, &take("Tags").into(), &take("ClosedDate").into());

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::join::{Part, Question, Reply};
+use super::links::{Links, Tie};
 use super::sink::{Flow, Sink};
 use super::tidy::tidy;
 use super::{dates, fields, html, markdown};
@@ -11,7 +12,14 @@ use crate::{Post, Thread};
 
 pub(super) fn is_post(value: &Value) -> bool {
     let has = |key: &&str| value.get(key).is_some();
-    has(&"question_id") && ["owner", "creation_date", "answers", "is_answered", "is_accepted"].iter().any(has)
+    let has_other_text = !has(&"body") && ["text", "question", "question_body", "answer", "content"].iter().any(has);
+    let first = &value["answers"][0];
+    let has_other_answers =
+        !first.is_null() && ["answer_id", "body", "body_markdown"].iter().all(|key| first.get(key).is_none());
+    let is_post =
+        has(&"question_id") && ["owner", "creation_date", "answers", "is_answered", "is_accepted"].iter().any(has);
+    is_post && !has_other_text && !has_other_answers
+        || ["comment_id", "post_id", "owner", "creation_date"].iter().all(has)
 }
 
 /// The conversation in a question and its answers, with the `comments` of each, oldest first.
@@ -22,13 +30,19 @@ pub(crate) fn question(value: &Value, answers: &[Value]) -> Thread {
 
 pub(super) fn read(value: &Value, place: &str, sink: &mut Sink) -> Flow {
     if value.get("body").is_none() && value.get("body_markdown").is_none() {
-        return sink
-            .fail(place, "the post has no body; add `filter=withbody` to the request, or use `threadcause fetch URL`");
+        return sink.fail_once(
+            place,
+            "the post has no body; add `filter=withbody` to the request, or use `threadcause fetch URL`",
+        );
     }
     // Answers do not name their site, so only the id can join them.
-    let key = format!("question {}", value["question_id"]);
-    if value.get("answer_id").is_some() {
-        with_comments(value).try_for_each(|reply| sink.part(&key, Part::Reply(reply)))
+    let key_of = |id: &str| format!("post {}", value[id]);
+    let key = key_of("question_id");
+    if value.get("comment_id").is_some() {
+        sink.part(&key_of("post_id"), Part::Reply(comment(value)))
+    } else if value.get("answer_id").is_some() {
+        let links = Links { own: vec![key_of("answer_id")], parent: Some((key, Tie::Owner)), ..Links::default() };
+        with_comments(value).try_for_each(|reply| sink.linked(&links, Part::Reply(reply)))
     } else if value["answers"].is_array() || value["answer_count"] == 0 {
         sink.thread(place, question(value, fields::list(&value["answers"])))
     } else {

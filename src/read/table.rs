@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::columns::{Columns, Role};
+use super::columns::{Columns, KnownColumns, Role};
 use super::gather::{self, Piece, Store};
-use super::merge::merge;
 use super::row::{Cells, Row};
-use super::sink::{Flow, Sink};
+use super::sink::{Flow, Sink, is_blank};
 use super::source::too_large;
 use super::ticket_state::StatusColumn;
 use super::{fields, record};
@@ -21,6 +20,9 @@ pub(super) struct Table {
     /// Rows that wait until it is known what the `status` column holds.
     held: Option<(Store, Vec<Piece>)>,
     class_names: HashMap<i64, String>,
+    pub known: KnownColumns,
+    /// What the last row was grouped by, where rows repeat their question.
+    last_question: String,
     /// Rows that may be posts of longer threads, for all that the table tells.
     loose_rows: usize,
     last_id: String,
@@ -36,10 +38,17 @@ impl Table {
             status_column: StatusColumn::default(),
             held: None,
             class_names: HashMap::new(),
+            known: KnownColumns::default(),
+            last_question: String::new(),
             loose_rows: 0,
             last_id: String::new(),
             is_cut_off: false,
         }
+    }
+
+    /// Names the classes that rows give by number, from 0.
+    pub fn name_classes(&mut self, names: impl Iterator<Item = String>) {
+        self.class_names.extend((0..).zip(names));
     }
 
     pub fn row(&mut self, columns: &Columns, mut cells: Vec<Value>, place: &str, sink: &mut Sink) -> Flow {
@@ -49,21 +58,34 @@ impl Table {
             self.release(sink)?;
             return sink.thread_or_fail(place, record::thread(record, &sink.options));
         }
-        if columns.index(Role::Text).is_some_and(|text| cells[text].is_array() || cells[text].is_object()) {
-            return sink.fail(place, format_args!("{} is not text", columns.name(Role::Text).unwrap_or_default()));
+        if columns.unwanted.as_ref().is_some_and(|unwanted| unwanted.holds(&Vec::from_iter(&cells))) {
+            return sink.note(&format!("{} were left out", columns.layout.unwanted.1));
         }
-        let (row, is_grouped) = Cells { columns, cells, class_names: &mut self.class_names }.into_row(place, sink)?;
-        if row.thread.title.is_empty() && row.thread.posts.iter().all(|post| post.text.is_empty()) {
-            return sink.note_once("no text", format_args!("rows without text were left out, the first at {place}"));
-        }
-        row.status_or_state.iter().for_each(|cell| self.status_column.count(cell, columns));
-        if is_grouped {
-            let key = format!("{} {}", row.thread.site.as_deref().unwrap_or_default(), row.thread.id);
-            self.grouped.push(self.store.put(&key, &row)?);
+        let cells = Cells { columns, cells, class_names: &mut self.class_names };
+        let (row, is_grouped) = cells.into_row(&mut self.known, place, sink)?;
+        let is_notice = row.thread.posts.is_empty() && row.replies.is_empty();
+        if is_blank(&row.thread) && row.replies.is_empty() {
+            if !is_notice {
+                sink.note_once("no text", format_args!("rows without text were left out, the first at {place}"))?;
+            }
+            // Other rows may hang from it.
+            if !row.links.is_in_tree || row.links.own.is_empty() {
+                return Ok(());
+            }
+        } else if is_notice && !row.links.is_in_tree {
             return Ok(());
         }
-        let is_repeat = !row.thread.id.is_empty() && row.thread.id == self.last_id;
-        let stands_alone = [Role::Title, Role::Answer, Role::Cause].into_iter().any(|role| columns.has(role));
+        row.status_or_state.iter().for_each(|cell| self.status_column.count(cell, columns));
+        if is_grouped || columns.repeats_question && !row.links.is_in_tree {
+            let key = format!("{} {}", row.thread.site.as_deref().unwrap_or_default(), row.thread.id);
+            let key = if is_grouped { &key } else { Self::question(&mut self.last_question, &key, &row) };
+            self.grouped.push(self.store.put(key, &row)?);
+            return Ok(());
+        }
+        let is_repeat = !row.thread.id.is_empty() && !row.links.is_in_tree && row.thread.id == self.last_id;
+        let stands_alone = [Role::Title, Role::Answer, Role::Cause].into_iter().any(|role| columns.has(role))
+            || !row.replies.is_empty()
+            || row.links.is_in_tree;
         self.loose_rows += if is_repeat { 2 } else { usize::from(!stands_alone) };
         self.last_id.clone_from(&row.thread.id);
         if !self.status_column.is_settled() && (row.status_or_state.is_some() || self.held.is_some()) {
@@ -73,7 +95,19 @@ impl Table {
         }
         self.release(sink)?;
         let row = self.with_status(row, sink)?;
-        sink.thread(place, row.thread)
+        sink.rows(vec![row])
+    }
+
+    /// What a row shares with the others that repeat its question, or that leave it blank below it.
+    fn question<'a>(last: &'a mut String, id: &str, row: &Row) -> &'a String {
+        let goes_on = is_blank(&row.thread) && (row.thread.id.is_empty() || last.starts_with(&format!("{id}\n")));
+        if !row.has_one_reply {
+            *last = format!("{id}\n{}", row.place);
+        } else if !goes_on {
+            let text = row.thread.posts.first().map_or("", |post| &post.text);
+            *last = format!("{id}\n{}\n{text}", row.thread.title);
+        }
+        last
     }
 
     /// Passes on the rows that are held, reading their `status` by what the column has shown so far.
@@ -81,7 +115,7 @@ impl Table {
         let Some((mut store, pieces)) = self.held.take() else { return Ok(()) };
         for piece in &pieces {
             let row = self.with_status(store.get(piece)?, sink)?;
-            sink.thread(row.place, row.thread)?;
+            sink.rows(vec![row])?;
         }
         Ok(())
     }
@@ -114,28 +148,32 @@ impl Table {
         let mut groups: Vec<&[Piece]> = grouped.chunk_by(|a, b| a.key == b.key).collect();
         groups.sort_unstable_by_key(|group| group[0].start);
         for group in groups {
-            let Row { place, .. } = self.store.get(&group[0])?;
             if gather::fitting(group) < group.len() {
+                let Row { place, .. } = self.store.get(&group[0])?;
                 sink.fail(place, format_args!("the thread that starts here is {}", too_large()))?;
             } else {
                 let rows = group.iter().map(|piece| {
                     let row = self.store.get(piece)?;
                     self.with_status(row, sink)
                 });
-                let mut thread = merge(rows.collect::<Flow<_>>()?);
+                let mut rows: Vec<Row> = rows.collect::<Flow<_>>()?;
                 if unfinished == Some(group[0].key) {
-                    thread.warnings.push("posts may be missing: the table is cut off after its last row".to_owned());
+                    rows[0]
+                        .thread
+                        .warnings
+                        .push("posts may be missing: the table is cut off after its last row".to_owned());
                 }
-                sink.thread(place, thread)?;
+                sink.rows(rows)?;
             }
         }
         Ok(())
     }
 }
 
-/// A row whose `posts` cell holds the posts as JSON.
+/// A row whose `posts` cell holds a list.
 fn whole_record(columns: &Columns, cells: &[Value]) -> Option<Value> {
-    let posts = serde_json::from_str(cells[columns.index(Role::Posts)?].as_str()?).ok().filter(Value::is_array)?;
+    let cell = &cells[columns.index(Role::Posts)?];
+    let posts = fields::embedded(cell).or_else(|| Some(cell.clone())).filter(Value::is_array)?;
     let mut record: Value = columns.names().map(|name| name.to_lowercase()).zip(cells.iter().cloned()).collect();
     record["posts"] = posts;
     if let Some(Ok(labels)) = record["labels"].as_str().map(serde_json::from_str) {

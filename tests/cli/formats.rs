@@ -219,7 +219,7 @@ fn real_files_read_as_they_should() {
         ("discourse-topic.json", 1, 3, 0, ""),
         ("discourse-topics.json", 4, 13, 0, ""),
         ("discourse-topics-cut-off.json", 2, 7, 1, "cut off at line 1270"),
-        ("discourse-topics-line-numbers.txt", 1, 1, 1, "line numbers"),
+        ("discourse-topics-line-numbers.txt", 2, 7, 1, "line numbers"),
         ("discourse-topic-20-of-22-posts.json", 1, 20, 0, "20 of 22"),
         ("discourse-raw.md", 1, 5, 0, ""),
         ("discourse-latest.json discourse-search.json", 0, 0, 1, "fetch"),

@@ -57,18 +57,14 @@ fn wherever_json_is_cut_the_whole_threads_are_kept() {
     let mut random = fastrand::Rng::with_seed(1);
     let records: Vec<Value> = (0..5).map(record).collect();
     for text in layouts(&records).into_iter().chain([json!({"items": records}).to_string()]) {
-        // Only a record's last brace follows a bracket.
-        let ends: Vec<usize> = text
-            .match_indices('}')
-            .map(|(at, _)| at + 1)
-            .filter(|&end| {
-                text[..end - 1].trim_end().strip_suffix(']').is_some_and(|posts| posts.trim_end().ends_with('}'))
-            })
-            .collect();
+        // Where each record's list of posts ends, and where the record does.
+        let posts_ends = text.match_indices('é').map(|(at, _)| at + text[at..].find(']').unwrap() + 1);
+        let (posts_ends, ends): (Vec<usize>, Vec<usize>) =
+            posts_ends.map(|end| (end, end + text[end..].find('}').unwrap() + 1)).unzip();
         for _ in 0..12 {
             let cut = random.usize(20..text.len() - 2);
             let ran = convert(&text.as_bytes()[..cut]);
-            assert_eq!(ran.json_lines().len(), ends.iter().filter(|&&end| end <= cut).count(), "{cut} of {text}");
+            assert_eq!(ran.json_lines().len(), posts_ends.iter().filter(|&&end| end <= cut).count(), "{cut} of {text}");
             if !text.ends_with('\n') || !ends.iter().any(|&end| (end..=end + 1).contains(&cut)) {
                 ran.fails(1, &["cut off", "line "]);
             }

@@ -42,7 +42,7 @@ impl Fingerprint {
 #[non_exhaustive]
 pub struct Duplicates {
     pub dropped: usize,
-    /// Of the dropped copies, those with another cause, status or fix than the one that stays.
+    /// Of the dropped copies, those with other labels than the one that stays.
     pub disagreeing: usize,
 }
 
@@ -73,7 +73,8 @@ pub(crate) fn last_copies(copies: Vec<(Fingerprint, Thread)>) -> (Vec<Option<Thr
         duplicates.disagreeing += usize::from(
             differ(later.cause(), copy.cause())
                 || differ(later.status(), copy.status())
-                || differ(later.fix(), copy.fix()),
+                || differ(later.fix(), copy.fix())
+                || copy.labels.iter().flat_map(|own| &own.tasks).any(|(task, own)| differ(later.task(task), Some(own))),
         );
         if later.posts.len() == copy.posts.len() && copy.fix().is_none_or(|fix| later.post_index(fix).is_some()) {
             later.labels.get_or_insert_default().fill_from(copy.labels.unwrap_or_default());

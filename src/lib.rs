@@ -34,6 +34,7 @@ mod classifier;
 #[doc(hidden)]
 pub mod cli;
 mod cues;
+mod definitions;
 mod device;
 mod duplicates;
 mod error;
@@ -63,6 +64,7 @@ mod similar;
 mod site_facts;
 mod soft_labels;
 mod spelling;
+mod task_labels;
 mod terminal;
 mod text;
 mod thread;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use crate::option_names::TASK;
 use crate::text::lines::has_word;
 use crate::{Error, Result, Thread};
 
@@ -47,6 +48,20 @@ impl Spellings {
         labels.cause = labels.cause.take().and_then(|typed| self.causes.name(typed));
         labels.status = labels.status.take().and_then(|typed| self.statuses.name(typed));
         Ok(())
+    }
+
+    /// For a task whose threads each have a list of labels. `typed` are all of those.
+    pub fn for_lists<'a>(known: &[String], typed: impl Iterator<Item = &'a String>) -> Self {
+        let mut spellings = Self::new(known, &[]);
+        spellings.causes.survey(typed.map(String::as_str));
+        spellings
+    }
+
+    /// Each label once, without placeholders. Where the list `is_from_cell`, one entry may still join several.
+    pub fn unify_list(&mut self, typed: Vec<String>, is_from_cell: bool) -> Vec<String> {
+        let parts = |typed: String| self.causes.several_in(&typed).filter(|_| is_from_cell).unwrap_or(vec![typed]);
+        let (typed, mut seen) = (Vec::from_iter(typed.into_iter().flat_map(parts)), BTreeSet::new());
+        typed.into_iter().filter_map(|typed| self.causes.name(typed)).filter(|name| seen.insert(name.clone())).collect()
     }
 
     /// One line on what was changed, if anything was.
@@ -152,8 +167,8 @@ impl Several {
     fn refusal(&self) -> Error {
         let labels = listed(self.labels.iter().map(|label| quoted(label)), ", ");
         let problem = format!(
-            "has several labels ({labels}), and a thread can have only one; keep one a row, or, if this is one \
-             class's name, join its words with _"
+            "has several labels ({labels}), and a thread can have only one cause; train with {TASK} and a name to \
+             learn them beside the cause, keep one a row, or, if this is one class's name, join its words with _"
         );
         Error::input(&self.place, problem)
     }

@@ -1,5 +1,7 @@
 //! The thread record: what every reader produces and every command takes.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -73,6 +75,9 @@ pub struct Labels {
     /// The labeller's reason, in a few words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// The labels that apply in each task of the user's own. An empty list says that none does.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tasks: BTreeMap<String, Vec<String>>,
     /// What each post does, as one letter a post.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) acts: Option<String>,
@@ -91,6 +96,7 @@ impl Labels {
         }
         self.gpu = self.gpu.or(other.gpu);
         self.acts = self.acts.take().or(other.acts);
+        self.tasks = other.tasks.into_iter().chain(std::mem::take(&mut self.tasks)).collect();
         self.scores.fill_from(other.scores);
     }
 
@@ -148,6 +154,10 @@ impl Thread {
 
     pub(crate) fn fix(&self) -> Option<u32> {
         self.labels.as_ref()?.fix
+    }
+
+    pub(crate) fn task(&self, name: &str) -> Option<&[String]> {
+        Some(self.labels.as_ref()?.tasks.get(name)?)
     }
 
     pub(crate) fn has_labels(&self) -> bool {

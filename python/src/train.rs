@@ -18,6 +18,9 @@ pub struct Run {
     out: PathBuf,
     labels: Vec<PathBuf>,
     hold_out: Vec<String>,
+    task: Option<String>,
+    label_set: Option<PathBuf>,
+    names_label_column: bool,
     /// TOML.
     recipe: Option<String>,
     device: String,
@@ -51,6 +54,8 @@ impl Run {
         training.recipe = self.recipe.as_deref().map(str::parse).transpose()?;
         training.device = self.device.parse()?;
         (training.labels, training.hold_out) = (self.labels, self.hold_out);
+        (training.task, training.label_set) = (self.task, self.label_set);
+        training.names_label_column = self.names_label_column;
         (training.resume, training.overwrite) = (self.resume, self.overwrite);
         let read = |input: Input| -> Result<Vec<Thread>> {
             let (threads, failures) = input.collect(caller)?;
@@ -72,6 +77,9 @@ fn message(event: Event) -> Option<Message> {
         Event::Note(note) => Message::Note(note),
         Event::Warning(warning) => Message::Warning(warning),
         Event::Download { bytes, total } => Message::Progress { unit: "B", done: bytes, total, remark: String::new() },
+        Event::Encoded { threads, total } => {
+            Message::Progress { unit: "thread", done: threads as u64, total: Some(total as u64), remark: String::new() }
+        }
         Event::Step { epoch, step, steps, loss, .. } => {
             let loss = loss.map(|loss| format!(", loss {loss:.3}")).unwrap_or_default();
             let remark = format!("epoch {epoch}{loss}");

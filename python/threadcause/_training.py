@@ -24,6 +24,8 @@ def train(
     dev: Source | DataFrame | None = None,
     labels: PathLike | Iterable[PathLike] = (),
     hold_out: str | Iterable[str] = (),
+    task: str | None = None,
+    label_set: PathLike | None = None,
     device: str = "auto",
     resume: bool = False,
     overwrite: bool = False,
@@ -35,6 +37,9 @@ def train(
     `data` and `dev` are paths, threads as dicts, or a DataFrame; without `data` it learns the starter corpus. Further
     keywords are the settings of a recipe, such as `epochs` and `init`, or name columns, such as `label_column`.
     Ctrl-C writes a checkpoint, and `resume=True` goes on from it.
+
+    With `task`, the labels are learnt as a further task of that name, and the cause, the status and the fix stay as
+    they are. `label_set` is a file of its labels' names and definitions, which can stand in for `data`.
     """
     columns = {option: recipe.pop(option, None) for option in COLUMN_OPTIONS}
     run = {
@@ -43,6 +48,9 @@ def train(
         "out": out,
         "labels": as_list(labels),
         "hold_out": as_list(hold_out),
+        "task": task,
+        "label_set": label_set,
+        "names_label_column": columns["label_column"] is not None,
         "recipe": "\n".join(assignments(recipe)) or None,
         "device": device,
         "resume": resume,

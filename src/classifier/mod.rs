@@ -76,7 +76,13 @@ impl Classifier {
         self.score_prepared(&threads.par_iter().map(|thread| log::prepared(thread, cut)).collect::<Vec<_>>())
     }
 
-    /// The same for threads whose logs have been seen to.
+    /// The encoder's vector of each thread's title and question.
+    pub(crate) fn question_vectors(&self, threads: &[Thread]) -> Result<Vec<Vec<f32>>> {
+        let questions = Vec::from_iter(threads.iter().map(Thread::question_alone));
+        Ok(self.score_all(&questions)?.into_iter().map(|scores| scores.question).collect())
+    }
+
+    /// For threads whose logs have been seen to.
     pub(crate) fn score_prepared(&self, threads: &[(Cow<Thread>, log::Kind)]) -> Result<Vec<Scores>> {
         let Model { config, tokenizer, weights, lexical, .. } = &self.model;
         let prepared: Vec<Prepared> =

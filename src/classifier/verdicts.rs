@@ -4,6 +4,7 @@ use super::{Classifier, Scores};
 use crate::cues::{gpu, turn};
 use crate::log::Kind;
 use crate::model::config::Calibration;
+use crate::model::rounded;
 use crate::nn::math::{argmax, softmax};
 use crate::prediction::{RESOLVED, UNRESOLVED};
 use crate::text::lines::prefix;
@@ -16,7 +17,7 @@ const EXCERPT_BYTES: usize = 320;
 impl Classifier {
     pub(crate) fn prediction(&self, thread: &Thread, scores: Scores) -> Prediction {
         let (labels, calibration) = (self.labels(), &self.model.config.calibration);
-        let Scores { mut network, lexical, posts, kind, last_post, .. } = scores;
+        let Scores { mut network, lexical, posts, kind, last_post, question, .. } = scores;
         let kind = if labels.has_builtin_causes() { kind } else { Kind::Written };
         let objection = match kind {
             Kind::LogWithoutError => Some("no error was found in this log"),
@@ -44,6 +45,7 @@ impl Classifier {
             Fix { post: thread.post_number(posts[best]), confidence: rounded(shares[best]), excerpt }
         });
         let resolved = status_is(RESOLVED) || thread.accepted_post.is_some();
+        let tasks = self.model.tasks.iter().map(|task| (task.config.name.clone(), task.verdict(thread, &question)));
         secrets::mask_prediction(Prediction {
             id: thread.id.clone(),
             site: thread.site.clone(),
@@ -60,17 +62,13 @@ impl Classifier {
             came_back: ending.came_back.is_some(),
             state: thread.state(),
             created_at: thread.created_at.clone(),
+            tasks: tasks.collect(),
             warnings: thread.warnings.iter().cloned().chain(objection.map(String::from)).collect(),
             log: kind != Kind::Written,
             no_error: kind == Kind::LogWithoutError,
             ..Prediction::default()
         })
     }
-}
-
-/// Further digits are noise, and would double the size of the output.
-fn rounded(share: f32) -> f32 {
-    (share * 1e6).round() / 1e6
 }
 
 /// The network trusts a confirmation more than a later report that the fault is back. This puts `unresolved` ahead.

@@ -130,7 +130,7 @@ impl Args {
         classifier: &Arc<Classifier>,
         reading: &Arc<Mutex<Reading>>,
     ) -> anyhow::Result<Vec<Labelled>> {
-        let sample = Sample::gather(open(&self.calibrate_with, self.input.options(), reading), classifier.labels())?;
+        let sample = Sample::gather(open(&self.calibrate_with, self.input.options(), reading), classifier.model())?;
         let selection = &sample.selection;
         let unlabelled = (selection.unlabelled > 0).then(|| format!("{} threads have no label.", selection.unlabelled));
         for note in [unlabelled, selection.respelled.clone(), selection.duplicates.summary()].into_iter().flatten() {

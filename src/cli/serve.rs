@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,8 +16,9 @@ use super::input::InputArgs;
 use super::model::ModelArgs;
 use super::signals::on_first_signal;
 use super::{Outcome, WrongCall, terminal};
-use crate::Classifier;
-use crate::serve::{Key, Limits, Predictor, Review, Server};
+use crate::serve::{Key, Limits, OwnLabels, Predictor, Review, Server};
+use crate::task_labels::check_name;
+use crate::{Classifier, definitions};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -25,7 +26,8 @@ use crate::serve::{Key, Limits, Predictor, Review, Server};
   curl --data-binary @topic.json http://127.0.0.1:8080/v1/threads
   THREADCAUSE_API_KEY=$(cat key.txt) threadcause serve --host 0.0.0.0 --port 9000
   threadcause serve --duplicates-in issues.jsonl --similar-in issues.jsonl
-  threadcause serve --review forum.jsonl --labels-out reviewed.jsonl")]
+  threadcause serve --review forum.jsonl --labels-out reviewed.jsonl
+  threadcause serve --review issues.json --label-set areas.csv --task area --labels-out reviewed.jsonl")]
 pub(super) struct Args {
     /// The address to listen on; any but loopback needs an API key
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", value_parser = address)]
@@ -42,6 +44,12 @@ pub(super) struct Args {
     /// Where the reviewed threads go, ready for `train --data`; a review goes on from what is in it
     #[arg(long, value_name = "FILE", requires = "review")]
     labels_out: Option<PathBuf>,
+    /// Review with your own labels: a file of their names and definitions
+    #[arg(long, value_name = "FILE", requires = "review")]
+    label_set: Option<PathBuf>,
+    /// The name under which those labels are saved, for `train --task`
+    #[arg(long, value_name = "NAME", requires = "label_set", default_value = "topic", value_parser = check_name)]
+    task: String,
     #[command(flatten)]
     archives: ArchiveArgs,
     #[command(flatten)]
@@ -117,12 +125,24 @@ impl Args {
         }
     }
 
+    fn own_labels(&self, file: &Path) -> anyhow::Result<OwnLabels> {
+        // Pages hold no absolute paths.
+        let from_here = pathdiff::diff_paths(file, std::env::current_dir()?).unwrap_or_else(|| file.into());
+        Ok(OwnLabels {
+            task: self.task.clone(),
+            definitions: definitions::read(file)?,
+            file: from_here.to_string_lossy().into(),
+            names_label_column: self.input.options().label_column.is_some(),
+        })
+    }
+
     fn review(&self, classifier: &Arc<Classifier>) -> anyhow::Result<(Option<Review>, Outcome)> {
         let Some(out) = &self.labels_out else { return Ok((None, Outcome::Done)) };
+        let own = self.label_set.as_deref().map(|file| self.own_labels(file)).transpose()?;
         let bar = indicatif::ProgressBar::new_spinner();
         let on_ranked = |count| bar.set_message(format!("Ranking threads: {count}"));
         let warn = |warning| bar.suspend(|| terminal::warn(warning));
-        let (review, input) = Review::open(classifier, self.input.open(&self.review), out, on_ranked, warn)?;
+        let (review, input) = Review::open(classifier, self.input.open(&self.review), out, own, on_ranked, warn)?;
         bar.finish_and_clear();
         match review.progress() {
             (_, 0) => bail!("there is no thread to review; give --review a file, folder or link with threads"),

@@ -16,6 +16,8 @@ use crate::{Error, Thread};
 #[command(after_help = "Examples:
   threadcause train
   threadcause train --data tickets.csv --out tickets-model
+  threadcause train --task area --data issues.json --out triage-model
+  threadcause train --task area --label-set areas.csv --out triage-model
   threadcause train --data forum.jsonl --init sentence-transformers/all-MiniLM-L6-v2 --device cuda
   threadcause train --out tickets-model --resume")]
 pub(super) struct Args {
@@ -28,6 +30,12 @@ pub(super) struct Args {
     /// Label files or predictions (jsonl), joined to the threads by id or link; a thread's own labels come first
     #[arg(long, num_args = 1.., value_name = "FILE")]
     labels: Vec<PathBuf>,
+    /// Learn the label column, or a tracker's labels, as a further task beside the cause, the status and the fix
+    #[arg(long, value_name = "NAME")]
+    task: Option<String>,
+    /// The names and definitions of the task's labels; they help where examples are few, and do without --data
+    #[arg(long, value_name = "FILE")]
+    label_set: Option<PathBuf>,
     /// The folder for the model, its metrics and its checkpoint
     #[arg(long, value_name = "DIR", default_value = "threadcause-model")]
     out: PathBuf,
@@ -70,11 +78,15 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut training = Training {
         labels: args.labels.clone(),
         hold_out: args.hold_out.clone(),
+        task: args.task.clone(),
+        label_set: args.label_set.clone(),
+        names_label_column: args.input.options().label_column.is_some(),
         device: args.device.choose()?,
         resume: args.resume,
         overwrite: args.overwrite,
         ..Training::new(&args.out)
     };
+    training.check_task().map_err(WrongCall)?;
     let folder = training.take_folder(!args.data.is_empty() || args.recipe.is_some())?;
     training.recipe = Some(args.recipe(folder.stored_recipe().cloned().unwrap_or_default())?);
     if let Some(stored) = folder.stored_recipe().filter(|stored| args.contradict(stored)) {

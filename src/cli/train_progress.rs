@@ -13,7 +13,8 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 pub(super) struct Progress {
-    download: Option<ProgressBar>,
+    /// Of a download, or of encoding.
+    passing: Option<ProgressBar>,
     steps: Option<ProgressBar>,
 }
 
@@ -24,7 +25,12 @@ impl Progress {
             Event::Warning(warning) => self.above(|| terminal::warn(warning)),
             Event::Download { bytes, total } => {
                 let template = "{wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta} left";
-                self.download.get_or_insert_with(|| bar(template, bytes, total)).set_position(bytes);
+                self.passing.get_or_insert_with(|| bar(template, bytes, total)).set_position(bytes);
+            }
+            Event::Encoded { threads, total } => {
+                let (done, template) = (threads as u64, "{wide_bar} {pos}/{len} threads, {eta} left");
+                self.passing.get_or_insert_with(|| bar(template, done, Some(total as u64))).set_position(done);
+                self.passing.take_if(|_| threads == total);
             }
             // Until here there is nothing to save, and a signal ends the program at once.
             Event::Planned => {
@@ -47,7 +53,7 @@ impl Progress {
 
     /// A line comes between any two downloads, and after the last.
     fn above(&mut self, print: impl FnOnce()) {
-        self.download = None;
+        self.passing = None;
         match &self.steps {
             Some(bar) => bar.suspend(print),
             None => print(),

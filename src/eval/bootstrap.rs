@@ -21,13 +21,16 @@ pub(super) struct Resamples(Vec<Counts>);
 
 impl Resamples {
     pub fn draw(cases: &[Case], labels: usize, intervals: Intervals) -> Self {
-        if intervals == Intervals::Skip {
-            return Self(Vec::new());
-        }
         let pairs: Vec<_> = cases.iter().map(|case| (case.truth, case.guess)).collect();
+        Self::of(pairs.len(), intervals, |places| Counts::of_pairs(places.iter().map(|&place| pairs[place]), labels))
+    }
+
+    /// `count` takes the places that were drawn, among so many `threads`.
+    pub fn of(threads: usize, intervals: Intervals, count: impl Fn(&[usize]) -> Counts) -> Self {
+        let resamples = if intervals == Intervals::Skip { 0 } else { RESAMPLES };
         let mut random = fastrand::Rng::with_seed(SEED);
-        let mut resample = || Counts::of_pairs(pairs.iter().map(|_| pairs[random.usize(..pairs.len())]), labels);
-        Self((0..RESAMPLES).map(|_| resample()).collect())
+        let mut resample = || count(&Vec::from_iter((0..threads).map(|_| random.usize(..threads))));
+        Self((0..resamples).map(|_| resample()).collect())
     }
 
     /// The interval of a figure, over the resamples in which it is defined.

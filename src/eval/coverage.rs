@@ -23,10 +23,15 @@ pub struct Confident {
     pub accuracy: Option<f64>,
 }
 
+impl Confident {
+    pub(super) fn of(right: usize, marked: usize, all: usize) -> Self {
+        Self { share: ratio(marked, all), accuracy: (marked > 0).then(|| ratio(right, marked)) }
+    }
+}
+
 pub(super) fn confident(cases: &[Case]) -> Confident {
     let marked = || cases.iter().filter(|case| case.confident);
-    let (count, right) = (marked().count(), marked().filter(|case| case.is_right()).count());
-    Confident { share: ratio(count, cases.len()), accuracy: (count > 0).then(|| ratio(right, count)) }
+    Confident::of(marked().filter(|case| case.is_right()).count(), marked().count(), cases.len())
 }
 
 /// A cut at each confidence that occurs, surest first. No threshold can part equal confidences, so no cut does.

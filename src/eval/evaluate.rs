@@ -36,7 +36,7 @@ impl Classifier {
         threads: impl IntoIterator<Item = Thread>,
         mut on_progress: impl FnMut(usize) -> ControlFlow<()>,
     ) -> Result<Report> {
-        let mut sample = Sample::gather(threads.into_iter(), self.labels())?;
+        let mut sample = Sample::gather(threads.into_iter(), self.model())?;
         let (mut tally, mut scored) = (Tally::new(sample.selection.clone()), 0);
         while let chunk = sample.by_ref().take(CHUNK).collect::<Result<Vec<Thread>>>()?
             && !chunk.is_empty()
@@ -52,7 +52,7 @@ impl Classifier {
             let remedy = format!("give records a \"labels\" object, or name a table's column with {LABEL_COLUMN}");
             return Err(Error::input(name, format!("no thread has labels; {remedy}")));
         }
-        if report.cause.is_none() && report.status.is_none() && report.fix.is_none() {
+        if report.cause.is_none() && report.status.is_none() && report.fix.is_none() && report.tasks.is_empty() {
             return Err(Error::input(name, format!("nothing can be scored. {}", report.notes.join(" "))));
         }
         Ok(report)
@@ -60,10 +60,13 @@ impl Classifier {
 }
 
 fn score(classifier: &Classifier, threads: &[Thread], tally: &mut Tally) -> Result<()> {
-    threads.iter().filter_map(|thread| classifier.model().met(thread)).for_each(|met| tally.add_overlap(met));
+    let model = classifier.model();
+    let labelled = threads.iter().filter(|thread| thread.has_labels());
+    labelled.filter_map(|thread| model.met(thread)).for_each(|met| tally.add_overlap(met));
     let mut questions = Vec::new();
     for (thread, prediction) in threads.iter().zip(classifier.label_all(threads)?) {
         tally.add(thread, &prediction);
+        tally.add_own_tasks(thread, &prediction, &model.tasks);
         if thread.posts.len() <= 1 {
             tally.add_question_alone(thread, &prediction);
         } else if thread.cause().is_some() {

@@ -1,5 +1,7 @@
 //! The report as one self-contained HTML page, with no script.
 
+use std::collections::BTreeMap;
+
 use super::report::{Class, Report, TaskReport};
 use super::tables::{self, Figure, Table};
 use super::{Mistake, charts, ratio};
@@ -27,6 +29,10 @@ impl Report {
                 &heading("Fix post", &format!("{} threads with a labelled fix and two or more replies", fix.threads));
             body += &figures(tables::fix_figures(fix));
         }
+        for (name, task) in &self.tasks {
+            body += &heading(&escape(&format!("Task {name}")), &format!("{} threads", task.threads));
+            body += &(figures(tables::own_task_figures(task)) + &classes(&task.classes, |_, class| miscounts(class)));
+        }
         body += &html::embed_json("report", self)?;
         let title = format!("Evaluation on {subject}");
         Ok(Page { title: &title, style: include_str!("page.css"), body: &body, ..Page::default() }.render())
@@ -39,7 +45,7 @@ fn task_section(name: &str, task: &TaskReport) -> String {
     [
         heading(name, &format!("{} threads; the baseline always says {}", task.threads, task.baseline.label)),
         figures(tables::task_figures(task)),
-        card("F1 by label", "The worst come first. Open a label's errors to see the surest of them.", &classes(task)),
+        classes(&task.classes, |label, _| mix_ups(task, label)),
         format!(
             "<div class=\"columns\">\n{}{}</div>\n",
             card("Reliability", reliability, &charts::reliability(task)),
@@ -98,22 +104,36 @@ fn alignment(table: &Table, column: usize) -> &'static str {
     if column < table.word_columns { "" } else { " class=\"number\"" }
 }
 
-/// Each label is a group of rows: its figures, and its errors where it has any.
-fn classes(task: &TaskReport) -> String {
-    let table = tables::classes(task);
+/// Each label is a group of rows: its figures, and its errors where it has any, under their `summary` in markup.
+fn classes(classes: &BTreeMap<String, Class>, summary: impl Fn(&str, &Class) -> String) -> String {
+    let table = tables::classes(classes);
     let group = |(place, (row, (label, class))): (usize, (&Vec<String>, (&String, &Class)))| {
-        let errors = errors_of(task, label, class).map_or(String::new(), |errors| {
-            let (columns, open) = (row.len() + 1, if place == 0 { " open" } else { "" });
-            format!("<tr><td class=\"own-errors\" colspan=\"{columns}\"><details{open}>{errors}</details></td></tr>\n")
-        });
+        let errors =
+            Some(summary(label, class)).filter(|summary| !summary.is_empty()).map_or(String::new(), |summary| {
+                let surest = errors(class.missed.iter().chain(&class.wrongly_given));
+                let errors = format!("<summary class=\"muted\">{summary}</summary>\n{surest}");
+                let (columns, open) = (row.len() + 1, if place == 0 { " open" } else { "" });
+                format!(
+                    "<tr><td class=\"own-errors\" colspan=\"{columns}\"><details{open}>{errors}</details></td></tr>\n"
+                )
+            });
         let (cells, bar) = (cells(&table, row), charts::f1_bar(class));
         format!("<tbody>\n<tr>{cells}<td class=\"drawing\">{bar}</td></tr>\n{errors}</tbody>\n")
     };
-    let groups: String = table.rows.iter().zip(tables::worst_first(task)).enumerate().map(group).collect();
-    format!("<table class=\"stacks classes\">\n<thead><tr>{}<th></th></tr></thead>\n{groups}</table>\n", head(&table))
+    let groups: String = table.rows.iter().zip(tables::worst_first(classes)).enumerate().map(group).collect();
+    let head = head(&table);
+    let table =
+        format!("<table class=\"stacks classes\">\n<thead><tr>{head}<th></th></tr></thead>\n{groups}</table>\n");
+    card("F1 by label", "The worst come first. Open a label's errors to see the surest of them.", &table)
 }
 
-fn errors_of(task: &TaskReport, label: &str, class: &Class) -> Option<String> {
+fn miscounts(class: &Class) -> String {
+    let counts = [(class.support - class.hits, "missed"), (class.guessed - class.hits, "wrongly given")];
+    let sentences = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, verb)| format!("{count} {verb}."));
+    Vec::from_iter(sentences).join(" ")
+}
+
+fn mix_ups(task: &TaskReport, label: &str) -> String {
     let sentence = |verb: &str, joint: &str, cells: Vec<(&String, usize)>| {
         let threads: usize = cells.iter().map(|(_, threads)| threads).sum();
         let named = cells.iter().take(MIX_UPS_NAMED).map(|(other, threads)| format!("{} ({threads})", escape(other)));
@@ -124,9 +144,7 @@ fn errors_of(task: &TaskReport, label: &str, class: &Class) -> Option<String> {
         sentence("missed", "taken for", task.confusion.taken_for(label)),
         sentence("wrongly given", "truly", task.confusion.given_to(label)),
     ];
-    let summary = Vec::from_iter(sentences.into_iter().flatten()).join(" ");
-    let surest = errors(class.missed.iter().chain(&class.wrongly_given));
-    (!summary.is_empty()).then(|| format!("<summary class=\"muted\">{summary}</summary>\n{surest}"))
+    Vec::from_iter(sentences.into_iter().flatten()).join(" ")
 }
 
 fn matrix(task: &TaskReport) -> String {

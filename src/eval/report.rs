@@ -11,7 +11,8 @@ use super::coverage::{self, Confident, Cut};
 use super::f1::{ClassCounts, Counts};
 use super::fix::FixReport;
 use super::overlap::Overlap;
-use super::task_tally::{Mistake, TaskTally};
+use super::own_task::OwnTaskReport;
+use super::task_tally::{LabelErrors, Mistake, TaskTally};
 use super::{Case, likelihood};
 use crate::duplicates::Duplicates;
 
@@ -27,13 +28,25 @@ pub struct Report {
     pub cause: Option<TaskReport>,
     pub status: Option<TaskReport>,
     pub fix: Option<FixReport>,
+    /// The user's own, by name.
+    pub tasks: BTreeMap<String, OwnTaskReport>,
     pub notes: Vec<String>,
 }
 
 impl Report {
     /// Says that the figures flatter the model, where it had met some of the threads.
     pub fn overlap_warning(&self) -> Option<String> {
-        self.overlap.warning(self.threads)
+        let learnt = self.tasks.iter().filter(|(_, task)| task.trained_on > 0).map(|(name, task)| {
+            format!(
+                "the figures of {name} flatter it: it was learnt from {} of its {} threads",
+                task.trained_on, task.threads
+            )
+        });
+        self.overlap
+            .warning(self.threads)
+            .into_iter()
+            .chain(learnt)
+            .reduce(|first, second| format!("{first}; {second}"))
     }
 
     pub(super) fn tasks(&self) -> impl Iterator<Item = (&'static str, &TaskReport)> {
@@ -86,7 +99,9 @@ impl TaskReport {
         let confusion = Confusion::of(cases, labels);
         let reliability = calibration::reliability(cases);
         let cuts = coverage::cuts(cases);
-        let class = |(number, label): (usize, &String)| (label.clone(), Class::of(number, tally, &counts, &resamples));
+        let class = |(number, label): (usize, &String)| {
+            (label.clone(), Class::of(number, label, &tally.errors, &counts, &resamples))
+        };
         let complete_with_replies = |case: &Case| case.complete_with_replies.then_some(());
         Self {
             threads: cases.len(),
@@ -124,6 +139,9 @@ pub struct Class {
     pub recall: Option<f64>,
     pub f1: Option<f64>,
     pub support: usize,
+    /// How often it was guessed, and how often rightly.
+    pub guessed: usize,
+    pub hits: usize,
     pub precision_interval: Option<Interval>,
     pub recall_interval: Option<Interval>,
     pub f1_interval: Option<Interval>,
@@ -134,21 +152,23 @@ pub struct Class {
 }
 
 impl Class {
-    fn of(number: usize, tally: &TaskTally, counts: &Counts, resamples: &Resamples) -> Self {
+    pub(super) fn of(number: usize, label: &str, errors: &LabelErrors, counts: &Counts, resamples: &Resamples) -> Self {
         let interval = |figure: fn(&ClassCounts) -> Option<f64>| resamples.interval(|counts| figure(&counts.0[number]));
         let recall = |class: &ClassCounts| (class.support > 0).then(|| class.recall());
         let f1 = |class: &ClassCounts| (class.support > 0).then(|| class.f1());
-        let (class, label) = (counts.0[number], &tally.labels.names[number]);
+        let class = counts.0[number];
         Self {
             precision: class.precision(),
             recall: recall(&class),
             f1: f1(&class),
             support: class.support,
+            guessed: class.guessed,
+            hits: class.hits,
             precision_interval: interval(|class| (class.guessed > 0).then(|| class.precision())),
             recall_interval: interval(recall),
             f1_interval: interval(f1),
-            missed: tally.missed.get(label).cloned().unwrap_or_default(),
-            wrongly_given: tally.wrongly_given.get(label).cloned().unwrap_or_default(),
+            missed: errors.missed.get(label).cloned().unwrap_or_default(),
+            wrongly_given: errors.wrongly_given.get(label).cloned().unwrap_or_default(),
         }
     }
 }

@@ -6,9 +6,11 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
 use crate::duplicates::{Duplicates, Fingerprint, last_copies};
-use crate::model::config::LabelSets;
+use crate::model::Model;
+use crate::model::task::TaskConfig;
 use crate::spelling::{Several, Spellings};
-use crate::{Error, Post, Result, Thread};
+use crate::task_labels::{Gathered, Source, gather};
+use crate::{Error, Result, Thread};
 
 pub(crate) struct Sample {
     /// For each line of `records`, the thread without its text if it is scored.
@@ -23,6 +25,8 @@ pub(crate) struct Selection {
     pub unlabelled: usize,
     pub duplicates: Duplicates,
     pub respelled: Option<String>,
+    /// Sentences on the labels of the user's own tasks.
+    pub of_tasks: Vec<String>,
 }
 
 impl Selection {
@@ -30,20 +34,24 @@ impl Selection {
         let unlabelled =
             (self.unlabelled > 0).then(|| format!("Threads left out for having no labels: {}.", self.unlabelled));
         let respelled = self.respelled.as_deref().map(|line| crate::secrets::mask(line).into_owned());
-        [respelled, unlabelled, self.duplicates.summary()].into_iter().flatten().collect()
+        [respelled, unlabelled, self.duplicates.summary()].into_iter().flatten().chain(self.of_tasks.clone()).collect()
     }
 }
 
 impl Sample {
-    /// `known` are the model's labels.
-    pub fn gather(threads: impl Iterator<Item = Thread>, known: &LabelSets) -> Result<Self> {
+    pub fn gather(threads: impl Iterator<Item = Thread>, model: &Model) -> Result<Self> {
+        let (known, tasks) = (&model.config.labels, Vec::from_iter(model.tasks.iter().map(|task| &*task.config.name)));
         let mut records = BufWriter::new(tempfile::tempfile().map_err(no_room)?);
         let (mut copies, mut unlabelled) = (Vec::new(), 0);
         for thread in threads {
-            if thread.has_labels() || thread.extra.contains_key(Several::FIELD) {
+            let outline = thread.outline(&tasks);
+            if is_scored(&outline)
+                || outline.extra.contains_key(Several::FIELD)
+                || !tasks.is_empty() && !outline.extra.is_empty()
+            {
                 serde_json::to_writer(&mut records, &thread).map_err(no_room)?;
                 writeln!(records).map_err(no_room)?;
-                copies.push((Fingerprint::of(&thread), outline(thread)));
+                copies.push((Fingerprint::of(&thread), outline));
             } else {
                 unlabelled += 1;
             }
@@ -51,11 +59,12 @@ impl Sample {
         let mut records = records.into_inner().map_err(no_room)?;
         records.rewind().map_err(no_room)?;
 
+        let of_tasks = find_tasks(&mut Vec::from_iter(copies.iter_mut().map(|(_, thread)| thread)), model);
         let mut spellings = Spellings::new(&known.cause, &known.status);
         spellings.unify_all(copies.iter_mut().map(|(_, thread)| thread))?;
         // A copy whose only label was a placeholder must not push out one that has a label.
-        let is_labelled = Vec::from_iter(copies.iter().map(|(_, thread)| thread.has_labels()));
-        copies.retain(|(_, thread)| thread.has_labels());
+        let is_labelled = Vec::from_iter(copies.iter().map(|(_, thread)| is_scored(thread)));
+        copies.retain(|(_, thread)| is_scored(thread));
         unlabelled += is_labelled.len() - copies.len();
         let (kept, duplicates) = last_copies(copies);
         let mut kept = kept.into_iter();
@@ -63,7 +72,7 @@ impl Sample {
         Ok(Self {
             outlines: Vec::from_iter(outlines).into_iter(),
             records: BufReader::new(records).lines(),
-            selection: Selection { unlabelled, duplicates, respelled: spellings.summary() },
+            selection: Selection { unlabelled, duplicates, respelled: spellings.summary(), of_tasks },
         })
     }
 }
@@ -79,10 +88,24 @@ impl Iterator for Sample {
     }
 }
 
-fn outline(mut thread: Thread) -> Thread {
-    let posts = thread.posts.iter().map(|post| Post { number: post.number, ..Post::default() }).collect();
-    let extra = thread.extra.remove_entry(Several::FIELD).into_iter().collect();
-    Thread { id: thread.id, posts, labels: thread.labels, extra, ..Thread::default() }
+fn is_scored(thread: &Thread) -> bool {
+    thread.labels.as_ref().is_some_and(|labels| labels.has_a_task() || !labels.tasks.is_empty())
+}
+
+/// Finds the labels of each of the model's own tasks, and says where.
+fn find_tasks(threads: &mut [&mut Thread], model: &Model) -> Vec<String> {
+    let mut notes = Vec::new();
+    for TaskConfig { name, labels, .. } in model.tasks.iter().map(|task| &task.config) {
+        let source = Source::holding(name, labels, threads, model);
+        let Gathered { respelled, left_out } = gather(name, source.as_ref(), threads, labels, false);
+        let others = match left_out.len() {
+            0 => String::new(),
+            count => format!("; {count} others that the model never learnt are left out"),
+        };
+        notes.extend(source.map(|source| format!("The labels of {name} are read from {}{others}.", source.describe())));
+        notes.extend(respelled);
+    }
+    notes
 }
 
 fn no_room(cause: impl Into<io::Error>) -> Error {

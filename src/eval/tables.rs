@@ -1,7 +1,11 @@
 //! The figures and tables that the text and the page both show, as words.
 
+use std::collections::BTreeMap;
+
 use super::bootstrap::Interval;
+use super::coverage::Confident;
 use super::fix::FixReport;
+use super::own_task::OwnTaskReport;
 use super::report::{Class, Slice, TaskReport};
 
 /// A headline figure: its name, its value and a remark.
@@ -34,20 +38,32 @@ fn range(interval: Option<Interval>) -> String {
 
 pub(super) fn task_figures(task: &TaskReport) -> Vec<Figure> {
     let beside = |interval, baseline: f64| format!("{}; baseline {baseline:.3}", range(interval));
-    let right =
-        task.confident.accuracy.map_or(String::new(), |accuracy| format!("{} of them right", percent(accuracy)));
     let mut figures = vec![
         ("macro-F1", score(task.macro_f1), beside(task.macro_f1_interval, task.baseline.macro_f1)),
         ("accuracy", score(task.accuracy), beside(task.accuracy_interval, task.baseline.accuracy)),
         ("log-loss", score(task.log_loss), String::new()),
         ("calibration error", score(task.calibration_error), String::new()),
-        ("marked confident", percent(task.confident.share), right),
+        confident(&task.confident),
         ("90% right on", percent(task.share_90_right), "of the threads, surest first".into()),
     ];
     if task.classes.len() > 3 {
         figures[2].2 = format!("top-3 accuracy {}", score(task.top3_accuracy));
     }
     figures
+}
+
+pub(super) fn own_task_figures(task: &OwnTaskReport) -> Vec<Figure> {
+    vec![
+        ("macro-F1", score(task.macro_f1), range(task.macro_f1_interval)),
+        ("micro-F1", score(task.micro_f1), String::new()),
+        ("accuracy", score(task.accuracy), "threads that get just their labels".into()),
+        confident(&task.confident),
+    ]
+}
+
+fn confident(confident: &Confident) -> Figure {
+    let right = confident.accuracy.map_or(String::new(), |accuracy| format!("{} of them right", percent(accuracy)));
+    ("marked confident", percent(confident.share), right)
 }
 
 pub(super) fn fix_figures(fix: &FixReport) -> Vec<Figure> {
@@ -59,21 +75,21 @@ pub(super) fn fix_figures(fix: &FixReport) -> Vec<Figure> {
 }
 
 /// Of two labels with the same F1, the commoner does more harm. Those that no thread has come last.
-pub(super) fn worst_first(task: &TaskReport) -> Vec<(&String, &Class)> {
-    let mut classes = Vec::from_iter(&task.classes);
+pub(super) fn worst_first(classes: &BTreeMap<String, Class>) -> Vec<(&String, &Class)> {
+    let mut classes = Vec::from_iter(classes);
     let f1 = |class: &Class| class.f1.unwrap_or(f64::INFINITY);
     classes.sort_by(|(_, a), (_, b)| f1(a).total_cmp(&f1(b)).then(b.support.cmp(&a.support)));
     classes
 }
 
-pub(super) fn classes(task: &TaskReport) -> Table {
+pub(super) fn classes(classes: &BTreeMap<String, Class>) -> Table {
     let row = |(label, class): (&String, &Class)| {
         let Class { precision, recall, f1, support, f1_interval, .. } = *class;
         let [f1, recall] = [f1, recall].map(|figure| figure.map_or("-".into(), score));
         [label.clone(), f1, range(f1_interval), support.to_string(), score(precision), recall]
     };
     let head = ["label", "F1", "interval", "support", "precision", "recall"];
-    Table::new(head, 1, worst_first(task).into_iter().map(row))
+    Table::new(head, 1, worst_first(classes).into_iter().map(row))
 }
 
 pub(super) fn slices(task: &TaskReport) -> Table {

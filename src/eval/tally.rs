@@ -1,13 +1,19 @@
 //! Collecting predictions, with a few numbers kept of each thread and none of its posts.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::fix::FixTally;
 use super::overlap::Overlap;
+use super::own_task::OwnTaskTally;
 use super::report::{Report, Slice, TaskReport};
 use super::sample::Selection;
 use super::task_tally::TaskTally;
 use super::{Case, Intervals};
 use crate::model::Met;
+use crate::model::task::Task;
 use crate::{Prediction, Thread};
+
+const NAMES_SHOWN: usize = 8;
 
 /// Takes labelled threads with their predictions, and gives a [`Report`].
 #[derive(Default)]
@@ -19,6 +25,9 @@ pub(crate) struct Tally {
     status: TaskTally,
     question_alone: TaskTally,
     fix: FixTally,
+    own_tasks: BTreeMap<String, OwnTaskTally>,
+    /// Tasks that threads have labels for, and the model lacks.
+    unknown_tasks: BTreeSet<String>,
 }
 
 impl Tally {
@@ -31,6 +40,19 @@ impl Tally {
         self.cause.add(thread, thread.cause(), prediction.cause.as_ref());
         self.status.add(thread, thread.status(), prediction.status.as_ref());
         self.fix.add(thread, prediction);
+    }
+
+    /// `tasks` are the model's.
+    pub(crate) fn add_own_tasks(&mut self, thread: &Thread, prediction: &Prediction, tasks: &[Task]) {
+        for Task { config, trained_on, .. } in tasks {
+            let tally = self.own_tasks.entry(config.name.clone()).or_default();
+            let Some(truth) = thread.task(&config.name) else { continue };
+            tally.add(truth, &prediction.tasks[&config.name]);
+            tally.keep_errors(thread, truth, &prediction.tasks[&config.name]);
+            tally.trained_on += usize::from(trained_on.binary_search(&thread.content_hash()).is_ok());
+        }
+        let stated = thread.labels.iter().flat_map(|labels| labels.tasks.keys());
+        self.unknown_tasks.extend(stated.filter(|name| !prediction.tasks.contains_key(*name)).cloned());
     }
 
     /// Takes the prediction for [`Thread::question_alone`].
@@ -54,6 +76,17 @@ impl Tally {
         }
         let status = self.status.report("status", self.threads, intervals, &mut notes);
         let fix = self.fix.report(intervals).map_err(|why| notes.push(format!("The fix is not scored: {why}."))).ok();
+        let own_task = |(name, tally): (&String, &OwnTaskTally)| {
+            let report = tally.report(intervals);
+            notes.extend(match &report {
+                Some(report) => lacking(name, &report.unknown_labels, tally.threads_with_unknown),
+                None => Some(format!("The task {name} is not scored: no thread has a label for it.")),
+            });
+            Some((name.clone(), report?))
+        };
+        let tasks = self.own_tasks.iter().filter_map(own_task).collect();
+        let unknown = self.unknown_tasks.iter().take(NAMES_SHOWN).map(|name| crate::secrets::quoted(name, 60));
+        notes.extend(unknown.map(|name| format!("The model has no task {name}.")));
         Report {
             threads: self.threads,
             trained_on: self.overlap.trained_on(),
@@ -62,6 +95,7 @@ impl Tally {
             cause,
             status,
             fix,
+            tasks,
             notes,
         }
     }
@@ -77,16 +111,21 @@ impl TaskTally {
         if self.cases.len() < threads {
             notes.push(format!("The {task} is scored on the {} of {threads} threads that have one.", self.cases.len()));
         }
-        if !self.unknown_labels.is_empty() {
-            let mut names: Vec<&str> = self.unknown_labels.iter().map(String::as_str).take(8).collect();
-            names.extend((self.unknown_labels.len() > names.len()).then_some("…"));
-            let count = self.cases.iter().filter(|case| case.truth_score.is_none()).count();
-            notes.push(format!(
-                "The model lacks the {task} label of {count} of the threads ({}). They count as wrong; \
-                 `threadcause train` makes a model with your own labels.",
-                names.join(", ")
-            ));
-        }
-        Some(TaskReport::of(self, intervals))
+        let count = self.cases.iter().filter(|case| case.truth_score.is_none()).count();
+        let report = TaskReport::of(self, intervals);
+        notes.extend(lacking(task, &report.unknown_labels, count));
+        Some(report)
     }
+}
+
+fn lacking(task: &str, labels: &[String], threads: usize) -> Option<String> {
+    let mut names: Vec<&str> = labels.iter().map(String::as_str).take(NAMES_SHOWN).collect();
+    names.extend((labels.len() > names.len()).then_some("…"));
+    (!labels.is_empty()).then(|| {
+        format!(
+            "The model lacks the {task} label of {threads} of the threads ({}). They count as wrong; \
+             `threadcause train` makes a model with your own labels.",
+            names.join(", ")
+        )
+    })
 }

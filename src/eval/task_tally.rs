@@ -1,6 +1,5 @@
 //! What is kept of the threads for one task.
 
-use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
@@ -23,9 +22,7 @@ pub(super) struct TaskTally {
     pub unknown_labels: BTreeSet<String>,
     /// Surest first.
     pub confident_errors: Vec<Mistake>,
-    /// The surest errors by their true label, and by their guess.
-    pub missed: HashMap<String, Vec<Mistake>>,
-    pub wrongly_given: HashMap<String, Vec<Mistake>>,
+    pub errors: LabelErrors,
     pub labelled: usize,
 }
 
@@ -56,18 +53,36 @@ impl TaskTally {
     }
 
     fn keep_error(&mut self, thread: &Thread, label: &str, verdict: &Verdict) {
-        let mistake = LazyCell::new(|| Mistake::new(thread, label, verdict));
-        for (errors, most) in [
-            (&mut self.confident_errors, CONFIDENT_ERRORS),
-            (self.missed.entry(label.to_owned()).or_default(), ERRORS_OF_A_LABEL),
-            (self.wrongly_given.entry(verdict.label.clone()).or_default(), ERRORS_OF_A_LABEL),
-        ] {
-            let place = errors.partition_point(|error| error.confidence >= verdict.confidence);
-            if place < most {
-                errors.insert(place, Mistake::clone(&mistake));
-                errors.truncate(most);
-            }
-        }
+        let mistake = |confidence| Mistake::new(thread, label, &verdict.label, confidence);
+        keep(&mut self.confident_errors, CONFIDENT_ERRORS, verdict.confidence, mistake);
+        self.errors.add_missed(label, verdict.confidence, mistake);
+        self.errors.add_wrongly_given(&verdict.label, verdict.confidence, mistake);
+    }
+}
+
+/// The surest errors by their true label, and by their guess.
+#[derive(Default)]
+pub(super) struct LabelErrors {
+    pub missed: HashMap<String, Vec<Mistake>>,
+    pub wrongly_given: HashMap<String, Vec<Mistake>>,
+}
+
+impl LabelErrors {
+    pub fn add_missed(&mut self, label: &str, confidence: f32, mistake: impl Fn(f32) -> Mistake) {
+        keep(self.missed.entry(label.into()).or_default(), ERRORS_OF_A_LABEL, confidence, mistake);
+    }
+
+    pub fn add_wrongly_given(&mut self, label: &str, confidence: f32, mistake: impl Fn(f32) -> Mistake) {
+        keep(self.wrongly_given.entry(label.into()).or_default(), ERRORS_OF_A_LABEL, confidence, mistake);
+    }
+}
+
+/// Keeps the `most` surest, and makes the mistake only if it is among them.
+fn keep(errors: &mut Vec<Mistake>, most: usize, confidence: f32, mistake: impl Fn(f32) -> Mistake) {
+    let place = errors.partition_point(|error| error.confidence >= confidence);
+    if place < most {
+        errors.insert(place, mistake(confidence));
+        errors.truncate(most);
     }
 }
 
@@ -102,7 +117,7 @@ pub struct Mistake {
 }
 
 impl Mistake {
-    fn new(thread: &Thread, label: &str, verdict: &Verdict) -> Self {
+    pub(super) fn new(thread: &Thread, label: &str, predicted: &str, confidence: f32) -> Self {
         let mut texts = std::iter::once(&thread.title).chain(thread.posts.iter().map(|post| &post.text));
         let opening = mask(texts.find(|text| !text.trim().is_empty()).map_or("", |text| text.trim_start()));
         let masked = |text: &String| mask(text).into_owned();
@@ -112,8 +127,8 @@ impl Mistake {
             url: thread.url.as_ref().map(masked),
             title: opening.lines().next().unwrap_or_default().trim_end().chars().take(200).collect(),
             label: label.to_owned(),
-            predicted: verdict.label.clone(),
-            confidence: verdict.confidence,
+            predicted: predicted.to_owned(),
+            confidence,
         }
     }
 }

@@ -18,7 +18,7 @@ impl Report {
             ));
             blocks.push(figures(tables::task_figures(task)));
             let tables = [
-                tables::classes(task),
+                tables::classes(&task.classes),
                 tables::slices(task),
                 matrix(task),
                 tables::worst_confusions(task),
@@ -29,6 +29,10 @@ impl Report {
         if let Some(fix) = &self.fix {
             blocks.push(format!("Fix post, on {} threads with a labelled fix and two or more replies\n", fix.threads));
             blocks.push(figures(tables::fix_figures(fix)));
+        }
+        for (name, task) in &self.tasks {
+            blocks.push(format!("Task {}, on {} threads\n", one_line(name), task.threads));
+            blocks.extend([figures(tables::own_task_figures(task)), aligned(&tables::classes(&task.classes))]);
         }
         let notes = self.notes.iter().map(|note| one_line(note) + "\n");
         blocks.push(notes.collect::<String>() + "Ranges are 95% bootstrap intervals.\n");

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::standing::standings;
-use super::words::{hash, own_words, text, words};
+use super::words::{hash, own_words, stems, text, words};
 use crate::Thread;
 use crate::text::lines::prefix;
 use crate::text::prepare::{Speaker, speakers};
@@ -86,6 +86,19 @@ pub(crate) fn for_cause(thread: &Thread) -> Features {
         .with("question", 0.5, false, question)
         .with("replies", 0.6, false, answers.clone())
         .with("all", 1.2, true, [title].into_iter().chain(question).chain(answers))
+}
+
+/// For a task of the user's own. A question without a title has its first words in that place.
+pub(crate) fn for_task(thread: &Thread) -> Features {
+    let (title, question) = (prefix(thread.title.trim(), 400), ends(text(thread, 0), 3000, 2000));
+    let all = [title, question[0], question[1]];
+    let opening = if title.is_empty() { prefix(question[0].trim_start(), 90) } else { title };
+    Features::default().with("all", 0.6, true, all).with("stems", 0.5, false, all.into_iter().flat_map(stems)).with(
+        "opening",
+        0.4,
+        false,
+        stems(opening),
+    )
 }
 
 pub(crate) fn for_status(thread: &Thread) -> Features {

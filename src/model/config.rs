@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::task::TaskConfig;
 use crate::label_set;
 use crate::log::Cut;
 use crate::nn::heads::Heads;
@@ -19,6 +20,12 @@ pub(crate) struct Config {
     pub labels: LabelSets,
     pub calibration: Calibrations,
     pub text: Text,
+    /// The user's own. They are written from the model's tasks, and read into those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<TaskConfig>,
+    /// Where tasks were added to a stored network, the hash that its weights had without them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network: Option<String>,
     /// How it was trained, for the record.
     pub recipe: serde_json::Value,
     /// Hashes of the other two files, by name, which show a damaged or mixed-up folder.
@@ -129,6 +136,9 @@ impl Config {
             || epsilon <= 0.0
         {
             return Err("the network's sizes do not fit together (the width must be a multiple of the heads)".into());
+        }
+        if self.tasks.iter().any(|task| task.labels.is_empty() || task.calibration.bias.len() != task.labels.len()) {
+            return Err("a task needs labels, and a bias for each".into());
         }
         let budget = &self.text.budget;
         if budget.positions() > positions || positions > 1 << 14 {

@@ -2,12 +2,14 @@
 
 pub(crate) mod config;
 pub(crate) mod store;
+pub(crate) mod task;
 pub(crate) mod tensor_file;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use self::config::Config;
+use self::task::Task;
 use crate::Thread;
 use crate::lexical::Ngrams;
 pub(crate) use crate::nn::heads::Tasks;
@@ -22,6 +24,8 @@ pub(crate) struct Model {
     /// In the order of the layout's slots.
     pub(crate) weights: Vec<Matrix>,
     pub(crate) lexical: Tasks<Option<Ngrams>>,
+    /// The user's own.
+    pub(crate) tasks: Vec<Task>,
     /// Content hashes of the training threads, those of the models that it started from included, ascending.
     pub(crate) trained_on: Vec<u64>,
     /// `None` where the folder does not say.
@@ -52,10 +56,15 @@ pub(crate) enum Met {
     Dev,
 }
 
+/// Further digits of a probability are noise, and would double the size of the output.
+pub(crate) fn rounded(share: f32) -> f32 {
+    (share * 1e6).round() / 1e6
+}
+
 impl Model {
-    /// Tells one stored model from another. It is empty for a model that was never stored.
+    /// Tells one stored network from another. It is empty for one that was never stored.
     pub(crate) fn weights_hash(&self) -> &str {
-        self.config.files.get(store::WEIGHTS).map_or("", String::as_str)
+        self.config.network.as_ref().or(self.config.files.get(store::WEIGHTS)).map_or("", String::as_str)
     }
 
     pub(crate) fn was_trained_on(&self, thread: &Thread) -> bool {

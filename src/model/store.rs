@@ -7,6 +7,7 @@ use safetensors::Dtype;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::config::{Config, FORMAT};
+use super::task::Task;
 use super::tensor_file::{Reader, Writer};
 use super::{LastRun, Model, Tasks};
 use crate::files::{write_atomically, write_atomically_with};
@@ -73,12 +74,15 @@ impl Model {
                 Ok(if slot.may_be_int8() { matrix } else { matrix.widened() })
             });
             let outputs = Tasks { cause: config.labels.cause.len(), status: config.labels.status.len(), fix: 1 };
+            let lexical = |(task, outputs)| {
+                let name = format!("lexical.{task}");
+                file.has(&format!("{name}.keys")).then(|| read_ngrams(&file, &name, outputs)).transpose()
+            };
+            let tasks = config.tasks.iter().map(|task| Task::read(&file, task, config.architecture.width));
             Ok(Self {
                 weights: weights.collect::<Result<_, String>>()?,
-                lexical: TASK_NAMES.zip(outputs).try_map(|(task, outputs)| {
-                    let name = format!("lexical.{task}");
-                    file.has(&format!("{name}.keys")).then(|| read_ngrams(&file, &name, outputs)).transpose()
-                })?,
+                lexical: TASK_NAMES.zip(outputs).try_map(lexical)?,
+                tasks: tasks.collect::<Result<_, _>>()?,
                 trained_on: file.values("trained_on", Dtype::U64)?,
                 last_run: read_last_run(&file)?,
                 tokenizer: Arc::new(tokenizer),
@@ -98,6 +102,7 @@ impl Model {
             let Some(ngrams) = ngrams else { continue };
             write_ngrams(&mut writer, &format!("lexical.{task}"), ngrams);
         }
+        self.tasks.iter().for_each(|task| task.write(&mut writer));
         writer.values("trained_on", Dtype::U64, &[self.trained_on.len()], &self.trained_on);
         if let Some(LastRun { trained_on, dev }) = &self.last_run {
             writer.values("last_run.trained_on", Dtype::U64, &[trained_on.len()], trained_on);
@@ -107,7 +112,8 @@ impl Model {
         let tokenizer = self.tokenizer.json().as_bytes();
         write_atomically(&folder.join(TOKENIZER), tokenizer)?;
         let files = [(WEIGHTS.into(), hex(xxh3_64(&weights))), (TOKENIZER.into(), hex(xxh3_64(tokenizer)))].into();
-        let config = Config { files, ..self.config.clone() };
+        let tasks = self.tasks.iter().map(|task| task.config.clone()).collect();
+        let config = Config { files, tasks, ..self.config.clone() };
         write_atomically_with(&folder.join(CONFIG), |file| {
             serde_json::to_writer_pretty(&mut *file, &config)?;
             writeln!(file)

@@ -4,7 +4,10 @@ use crate::classifier::excerpt;
 use crate::prediction::RESOLVED;
 use crate::similar::LIKELY_DUPLICATE;
 use crate::text::lines::prefix;
-use crate::{Duplicate, EvidenceLine, Party, Prediction, ReportedError, Similar, Thread, Verdict, label_set, terminal};
+use crate::{
+    Duplicate, EvidenceLine, Party, Prediction, ReportedError, Similar, TaskVerdict, Thread, Verdict, label_set,
+    terminal,
+};
 
 const MARGIN: usize = 10;
 const ERROR_LINES: usize = 3;
@@ -34,15 +37,27 @@ impl Page {
         if verdict.confident {
             return self.entry(heading, &guess);
         }
+        self.unsure(heading, &guess, verdict.scores.iter().skip(1));
+    }
+
+    fn task(&mut self, name: &str, verdict: &TaskVerdict) {
+        let (given, others): (Vec<_>, Vec<_>) =
+            verdict.scores.iter().partition(|(label, _)| verdict.labels.contains(label));
+        let shown = given.iter().map(|(label, share)| format!("{} ({})", one_line(label), percent(*share)));
+        let guess = shown.reduce(|first, second| format!("{first}, {second}")).unwrap_or("none of its labels".into());
+        let heading = format!("{} ", one_line(name));
+        if verdict.confident {
+            return self.entry(&heading, &guess);
+        }
+        self.unsure(&heading, &guess, others.into_iter());
+    }
+
+    fn unsure<'a>(&mut self, heading: &str, guess: &str, others: impl Iterator<Item = &'a (String, f32)>) {
         self.entry(heading, &format!("Unsure. Best guess: {guess}"));
-        let others: Vec<String> = verdict
-            .scores
-            .iter()
-            .skip(1)
-            .take(2)
-            .map(|(label, share)| format!("{label} {}", percent(*share)))
-            .collect();
-        self.entry("", &format!("Runners-up: {}", others.join(", ")));
+        let others = Vec::from_iter(others.take(2).map(|(label, share)| format!("{label} {}", percent(*share))));
+        if !others.is_empty() {
+            self.entry("", &format!("Runners-up: {}", others.join(", ")));
+        }
     }
 
     fn evidence(&mut self, lines: &[EvidenceLine]) {
@@ -105,6 +120,7 @@ pub(crate) fn render(thread: &Thread, prediction: &Prediction) -> String {
         let why = if prediction.came_back { ", since the fault came back" } else { "" };
         page.entry("Waits on", &format!("{}{why}", if party == Party::Asker { "The asker" } else { "A maintainer" }));
     }
+    prediction.tasks.iter().for_each(|(name, verdict)| page.task(name, verdict));
     let is_accepted = |post| prediction.accepted_post == Some(post);
     if let Some(fix) = prediction.fix.as_ref().filter(|_| !prediction.log) {
         let mark = if is_accepted(fix.post) { ", accepted on the site" } else { "" };

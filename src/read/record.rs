@@ -130,6 +130,7 @@ pub(super) fn read_labels(given: Value, thread: &mut Thread) -> Result<(), Strin
     let scores = Option::deserialize(&given["scores"]).map_err(|_| {
         "`labels.scores` must give each task's probabilities, as in {\"cause\": {\"numerics\": 0.9}}".to_owned()
     })?;
+    let tasks = given["tasks"].as_object().into_iter().flatten().filter(|(_, cell)| !cell.is_null());
     thread.labels = Some(Labels {
         scores: scores.unwrap_or_default(),
         acts: given["acts"].as_str().map(String::from),
@@ -139,6 +140,7 @@ pub(super) fn read_labels(given: Value, thread: &mut Thread) -> Result<(), Strin
         basis: fields::word(&given["basis"]),
         gpu: fields::flag(&given["gpu"]),
         note: fields::word(&given["note"]),
+        tasks: tasks.map(|(task, cell)| (task.clone(), label_cell::labels(cell))).collect(),
     });
     label_cell::set_cause(thread, names("cause"));
     Ok(())

@@ -29,7 +29,7 @@ pub(crate) use self::guard::Key;
 use self::intake::Intake;
 use self::queue::Queue;
 use self::refusal::Refusal;
-pub(crate) use self::review::Review;
+pub(crate) use self::review::{OwnLabels, Review};
 pub(crate) use self::work::Predictor;
 
 /// Room for connections that are idle, or that are being told to come back later.

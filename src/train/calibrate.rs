@@ -14,7 +14,7 @@ use crate::nn::optimiser::{Moving, Rule, Step};
 const SPREADS: [f32; 4] = [0.25, 1.0, 0.3, 0.15];
 const ITERATIONS: usize = 150;
 /// Fewer dev threads cannot set a threshold, nor show whether n-grams help.
-const LEAST_TO_JUDGE: usize = 50;
+pub(super) const LEAST_TO_JUDGE: usize = 50;
 /// A model that was calibrated before keeps its threshold, unless there are this many threads to set a new one.
 const LEAST_TO_REPLACE: usize = 150;
 /// The least fall in log-loss that pays for the n-grams' time and size.
@@ -98,7 +98,7 @@ fn loss(calibration: &Calibration, cases: &[Case]) -> f32 {
     cases.iter().map(|case| -shares(calibration, case)[case.truth].max(1e-6).ln()).sum::<f32>() / cases.len() as f32
 }
 
-/// The most probable calibration, by Adam on each parameter's distance from `prior`, counted in its spread.
+/// The most probable calibration near `prior`.
 fn fit(cases: &[Case], prior: &Calibration, frequency: &[f32]) -> Calibration {
     let has_lexical = !cases[0].lexical.is_empty();
     // A network that is blended with nothing speaks for itself.
@@ -115,9 +115,8 @@ fn fit(cases: &[Case], prior: &Calibration, frequency: &[f32]) -> Calibration {
             .collect(),
         threshold: prior.threshold,
     };
-    let [mut offsets, mut first, mut second] = [(); 3].map(|()| vec![0.0; 3 + frequency.len()]);
-    for step in 1..=ITERATIONS {
-        let (calibration, mut gradient) = (at(&offsets), offsets.clone());
+    at(&descend(3 + frequency.len(), |offsets, gradient| {
+        let calibration = at(offsets);
         for case in cases {
             let mut error = shares(&calibration, case);
             error[case.truth] -= 1.0;
@@ -130,27 +129,40 @@ fn fit(cases: &[Case], prior: &Calibration, frequency: &[f32]) -> Calibration {
             }
             gradient[3..].iter_mut().zip(&error).for_each(|(gradient, error)| *gradient += SPREADS[3] * error);
         }
+    }))
+}
+
+/// The most probable distance of each parameter from its start, counted in its spread, by Adam. `add_gradient` adds
+/// that of the loss at the given distances.
+pub(super) fn descend(parameters: usize, add_gradient: impl Fn(&[f32], &mut [f32])) -> Vec<f32> {
+    let [mut offsets, mut first, mut second] = [(); 3].map(|()| vec![0.0; parameters]);
+    for step in 1..=ITERATIONS {
+        let mut gradient = offsets.clone();
+        add_gradient(&offsets, &mut gradient);
         let rate = 0.2 * (1.0 - step as f32 / ITERATIONS as f32);
         let moving = Moving { weight: &mut offsets[..], first: &mut first[..], second: &mut second[..] };
         adam::update(moving, &mut gradient, 1.0, Step::new(step, rate), Rule { rate_factor: 1.0, weight_decay: 0.0 });
     }
-    at(&offsets)
+    offsets
 }
 
-/// The lowest confidence above which `target` of the verdicts are right, with a margin for how few they are. Each
-/// verdict counts half by whether it was right and half by its own confidence, which steadies the estimate.
 fn threshold(calibration: &Calibration, cases: &[Case], target: f32) -> f32 {
     let verdict = |case| {
         let shares = shares(calibration, case);
         let best = argmax(&shares);
-        (shares[best], f32::from(best == case.truth))
+        (shares[best], best == case.truth)
     };
-    let mut verdicts: Vec<(f32, f32)> = cases.iter().map(verdict).collect();
+    lowest_confident(cases.iter().map(verdict).collect(), target)
+}
+
+/// The lowest confidence above which `target` of the verdicts are right, with a margin for how few they are. Each
+/// verdict counts half by whether it was right and half by its own confidence, which steadies the estimate.
+pub(super) fn lowest_confident(mut verdicts: Vec<(f32, bool)>, target: f32) -> f32 {
     verdicts.sort_by(|a, b| b.0.total_cmp(&a.0));
     let (mut surplus, mut lowest) = (0.0, 1.0f32);
     let cautious = Calibration::default().threshold.max(target);
     for (count, (confidence, right)) in (1..).zip(verdicts) {
-        surplus += (confidence + right) / 2.0 - target;
+        surplus += (confidence + f32::from(right)) / 2.0 - target;
         // Too few threads can never show the margin. The surest verdicts then count, unless dev speaks against them.
         let margin = if confidence >= cautious { 0.0 } else { MARGIN };
         if surplus >= margin * (count as f32 * target * (1.0 - target)).sqrt() {

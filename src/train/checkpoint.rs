@@ -123,7 +123,9 @@ impl Checkpoint {
             words.iter().any(|word| text.contains(word))
         };
         let model = [CONFIG, TOKENIZER, WEIGHTS].into_iter().filter(|_| !has(CONFIG, &["\"architecture\":"]));
-        let metrics = [METRICS].into_iter().filter(|_| !has(METRICS, &["\"kept_epoch\"", "\"tokens_per_second\""]));
+        let metrics = [METRICS]
+            .into_iter()
+            .filter(|_| !has(METRICS, &["\"kept_epoch\"", "\"tokens_per_second\"", "\"added_task\""]));
         let threads = THREAD_FILES.into_iter().filter(|_| !self.was_used && !self.exists());
         let in_out = model.chain(metrics).map(|name| self.out.join(name));
         in_out.chain(threads.map(|name| self.folder.join(name))).find(|path| path.exists())

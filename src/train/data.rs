@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::events::Listener;
 use super::hold_out::HeldOut;
 use crate::duplicates::{Fingerprint, last_copies};
-use crate::option_names::{DEV, HOLD_OUT, LABEL_COLUMN};
+use crate::option_names::{DEV, HOLD_OUT, LABEL_COLUMN, TASK};
 use crate::{Error, Result, Thread, secrets};
 
 const DEV_SHARE: f64 = 0.1;
@@ -57,8 +57,8 @@ impl Data {
         }
         if train.is_empty() {
             return Err(Error::Training(format!(
-                "no labelled thread is left to train on; give records a \"labels\" object, or name a table's column with \
-                 {LABEL_COLUMN}"
+                "no labelled thread is left to train on; give records a \"labels\" object, name a table's column with \
+                 {LABEL_COLUMN}, or learn a tracker's labels or a review's own with {TASK}"
             )));
         }
         Ok(Self { train, dev, held_out, rehearsal: Vec::new() })
@@ -72,10 +72,14 @@ impl Data {
         counts(self.train.iter().filter_map(Thread::status))
     }
 
-    pub(super) fn describe(&self, listener: &Listener) {
+    pub(super) fn describe_sizes(&self, listener: &Listener) {
         let (train, dev, held_out) = (self.train.len(), self.dev.len(), self.held_out.len());
         let held_out = if held_out > 0 { format!(", {held_out} held out") } else { String::new() };
         listener.note(format!("Threads: {train} to train on, {dev} for dev{held_out}."));
+    }
+
+    pub(super) fn describe(&self, listener: &Listener) {
+        self.describe_sizes(listener);
         for (task, counts) in [("Causes", self.causes()), ("Statuses", self.statuses())] {
             if !counts.is_empty() {
                 listener.note(format!("{task}: {}.", listed(&counts)));

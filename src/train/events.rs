@@ -17,6 +17,11 @@ pub enum Event {
         bytes: u64,
         total: Option<u64>,
     },
+    /// So many of a set of threads have been through the network, for a task of the user's own.
+    Encoded {
+        threads: usize,
+        total: usize,
+    },
     /// The data and the recipe are accepted. From here on, stopping leaves a checkpoint.
     Planned,
     /// Epochs and steps count from 1. `loss` is the mean of the epoch so far, renewed every few steps.

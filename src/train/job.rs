@@ -8,6 +8,7 @@ use super::recipe::{NGRAMS, Recipe};
 use super::rehearsal;
 use super::sources::Sources;
 use super::start::Start;
+use super::task;
 use super::tasks::Plan;
 use crate::lexical::features::{self, Features};
 use crate::lexical::fit::{Sample, Settings, fit};
@@ -37,7 +38,12 @@ impl Job {
         if let Some(model) = &trained {
             data.rehearsal = rehearsal::threads(model, &plan, &data, &recipe)?;
         }
+        let reads_otherwise = recipe.vocabulary.is_some() || recipe.budget.is_some();
+        let with_tasks = trained.as_ref().filter(|model| reads_otherwise && !model.tasks.is_empty()).cloned();
         let mut start = Start::load(&recipe, trained, &data.train, listener)?.into_model(&recipe, &plan)?;
+        if let Some(before) = with_tasks {
+            start.tasks = task::carry(&before, &start, &data.train, &candle_core::Device::Cpu, listener)?;
+        }
         // By way of text, so that 0.1 is stored as 0.1 and reads back the same.
         start.config.recipe = serde_json::to_string(&recipe)
             .and_then(|text| text.parse())

@@ -22,6 +22,7 @@ mod scoring;
 mod sources;
 mod start;
 mod starter;
+pub(crate) mod task;
 mod tasks;
 mod training;
 mod vocabulary;

@@ -10,7 +10,7 @@ use super::checkpoint::{Checkpoint, Position, Saved};
 use super::events::{Event, Listener};
 use super::examples::Examples;
 use super::job::Job;
-use super::scoring;
+use super::{scoring, task};
 use crate::model::{LastRun, Model};
 use crate::nn::heads::Example;
 use crate::nn::layout::Layout;
@@ -199,6 +199,7 @@ fn with_weights(model: &Model, weights: Vec<Matrix>) -> Model {
         lexical: lexical.clone(),
         trained_on: trained_on.clone(),
         last_run: None,
+        tasks: Vec::new(),
         weights,
     }
 }
@@ -229,5 +230,6 @@ fn finish(
     lexical.cause.take_if(|_| blend.cause.lexical == 0.0);
     lexical.status.take_if(|_| blend.status.lexical == 0.0 && blend.status_of(1).lexical == 0.0);
     lexical.fix.take_if(|_| blend.fix.lexical == 0.0);
+    model.tasks = task::carry(&job.start, &model, &job.data.train, device, listener)?;
     checkpoint.publish(&model, &position.metrics).map(|()| last)
 }

@@ -56,8 +56,7 @@ impl Sources {
             .is_ok_and(|given| given.train == stored.train))
     }
 
-    /// Leaves only the threads that have a label.
-    fn label(&mut self, known: &LabelSets, listener: &Listener) -> Result<()> {
+    pub(super) fn join_label_files(&mut self) -> Result<()> {
         let threads: usize = self.sets().map(|threads| threads.len()).sum();
         let entries = std::mem::take(&mut self.entries);
         let used: usize = self.sets().map(|threads| label_file::join(threads, &entries)).sum();
@@ -72,6 +71,12 @@ impl Sources {
                 entry.id
             )));
         }
+        Ok(())
+    }
+
+    /// Leaves only the threads that have a label.
+    fn label(&mut self, known: &LabelSets, listener: &Listener) -> Result<()> {
+        self.join_label_files()?;
         let labels = self.sets().flatten().filter_map(|thread| thread.labels.as_mut());
         labels.for_each(Labels::fill_with_likeliest);
         let mut spellings = Spellings::new(&known.cause, &known.status);
@@ -86,7 +91,7 @@ impl Sources {
         self.sets().flatten().for_each(|thread| thread.extra.clear());
     }
 
-    fn sets(&mut self) -> impl Iterator<Item = &mut Vec<Thread>> {
+    pub(super) fn sets(&mut self) -> impl Iterator<Item = &mut Vec<Thread>> {
         self.data.iter_mut().chain(&mut self.dev)
     }
 }

@@ -58,6 +58,8 @@ impl Start {
             labels: labels.clone(),
             calibration,
             text: Text { version: text::VERSION, budget },
+            tasks: Vec::new(),
+            network: None,
             recipe: serde_json::Value::Null,
             files: BTreeMap::new(),
         };
@@ -66,6 +68,7 @@ impl Start {
         Ok(Model {
             weights: slots.iter().map(|slot| filled(slot, self.weights.remove(&slot.name), recipe.seed)).collect(),
             lexical: lexical.zip(*fates).map(|(ngrams, fate)| ngrams.filter(|_| is_same(fate))),
+            tasks: old.as_ref().map(|old| old.tasks.clone()).unwrap_or_default(),
             trained_on: old.map(|old| old.trained_on).unwrap_or_default(),
             last_run: None,
             tokenizer: self.tokenizer,

@@ -12,7 +12,7 @@ use crate::option_names::{LABEL_COLUMN, NEW_LABELS};
 use crate::text::lines::prefix;
 use crate::{Error, Result, secrets};
 
-const MOST_LABELS: usize = 1000;
+pub(super) const MOST_LABELS: usize = 1000;
 const LEAST_LIKENESS: f64 = 0.7;
 const MOST_NAMED: usize = 10;
 

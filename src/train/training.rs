@@ -11,8 +11,9 @@ use super::job::Job;
 use super::recipe::Recipe;
 use super::run::run;
 use super::sources::Sources;
-use crate::option_names::{EPOCHS, INIT, OUT, OVERWRITE, RESUME, SEED};
-use crate::{Device, Error, Result, Thread, label_file};
+use super::task::{self, Wanted};
+use crate::option_names::{EPOCHS, INIT, LABEL_SET, OUT, OVERWRITE, RESUME, SEED, TASK};
+use crate::{Device, Error, Result, Thread, definitions, label_file, task_labels};
 
 /// A training run: set its fields, then [`run`](Self::run) it.
 ///
@@ -53,6 +54,13 @@ pub struct Training {
     pub labels: Vec<PathBuf>,
     /// What is kept out of training and scored at the end: a site's name, `after=DATE`, `tag=NAME` or `COLUMN=VALUE`.
     pub hold_out: Vec<String>,
+    /// Learn the labels as a further task of this name, and leave the cause, the status and the fix as they are.
+    pub task: Option<String>,
+    /// A file with the name and the definition of each of the task's labels. With it, `data` may be `None`.
+    pub label_set: Option<PathBuf>,
+    /// Whether the threads were read with a `label_column`. That then holds the task's labels, even where another
+    /// column has the task's name.
+    pub names_label_column: bool,
     /// `None` is the default recipe.
     pub recipe: Option<Recipe>,
     pub device: Device,
@@ -78,6 +86,7 @@ impl Training {
 
     /// Needs no data yet, so a wrong folder can be refused before that is read.
     pub(crate) fn take_folder(&self, names_data_or_recipe: bool) -> Result<Folder> {
+        self.check_task().map_err(Error::Training)?;
         let mut checkpoint = Checkpoint::lock(&self.out)?;
         if self.resume && checkpoint.exists() {
             return Ok(Folder { unfinished: Some(checkpoint.load()?), checkpoint });
@@ -88,6 +97,17 @@ impl Training {
             return Err(Error::model(self.out.display(), problem));
         }
         Ok(Folder { checkpoint, unfinished: None })
+    }
+
+    pub(crate) fn check_task(&self) -> Result<(), String> {
+        match &self.task {
+            None if self.label_set.is_some() => {
+                Err(format!("{LABEL_SET} defines a task's labels; name it with {TASK}"))
+            }
+            None => Ok(()),
+            Some(_) if self.resume => Err(format!("a run with {TASK} has no checkpoint; leave out {RESUME}")),
+            Some(name) => task_labels::check_name(name).map(drop).map_err(|remedy| format!("{TASK}: {remedy}")),
+        }
     }
 
     pub(crate) fn run_in(
@@ -102,6 +122,12 @@ impl Training {
         let hold_out = self.hold_out.iter().map(|rule| Rule::parse(rule)).collect::<Result<_>>()?;
         let entries = self.labels.iter().map(|path| label_file::read(path)).collect::<Result<Vec<_>>>()?.concat();
         let sources = Sources { data: self.data, dev: self.dev, entries, hold_out };
+        if let Some(name) = self.task {
+            let definitions = self.label_set.as_deref().map(definitions::read).transpose()?.unwrap_or_default();
+            let wanted = Wanted { name, definitions, names_label_column: self.names_label_column };
+            let recipe = self.recipe.unwrap_or_default();
+            return task::run(&wanted, &recipe, sources, self.device, folder.checkpoint, &listener);
+        }
         let (job, saved) = match folder.unfinished {
             Some((ref job, _)) if self.recipe.as_ref().is_some_and(|recipe| !job.has_recipe(recipe)) => {
                 return Err(folder.has_other_recipe(&job.recipe));

@@ -172,3 +172,34 @@ def test_a_quick_second_enter_accepts_nothing(page: Page, serve: Serve, threads:
     assert len(saved(out)) == 1
     press(page, "Enter")
     assert len(saved(out)) == 2
+
+
+def test_review_with_a_label_set(page: Page, serve: Serve, threads: Path, tmp_path: Path) -> None:
+    out, label_set = tmp_path / "reviewed.jsonl", tmp_path / "areas.json"
+    label_set.write_text(
+        json.dumps({"memory": "Out of memory", "loss": "The loss is NaN", MARKUP: "A module is missing"})
+    )
+    start(page, serve("--review", threads, "--labels-out", out, "--label-set", label_set, "--task", "area"))
+    expect(page.locator("#cause-name")).to_have_text("area")
+    expect(page.locator("#status-task")).to_be_hidden()
+    assert page.locator("main img, main b").count() == 0
+    guess = chosen(page, "causes")
+    press(page, "Enter")
+    [accepted] = saved(out)[0]["tasks"]["area"]
+    assert accepted in guess
+
+    press(page, "c", *"memo", "Enter", "m", "c", *"loss", "Enter", "Enter")
+    assert saved(out)[1]["tasks"] == {"area": ["memory", "loss"]}
+    press(page, "ArrowLeft")
+    expect(page.locator("#causes [role=checkbox][aria-checked=true]")).to_have_count(2)
+    page.click("#causes button:has-text('memory')")
+    press(page, "Enter")
+    assert saved(out)[1]["tasks"] == {"area": ["loss"]}
+    press(page, "u")
+    assert saved(out)[1]["tasks"] == {"area": ["memory", "loss"]}
+
+    press(page, "n")
+    page.click("#causes button:has-text('none of these')")
+    press(page, "Enter")
+    assert saved(out)[2]["tasks"] == {"area": []}
+    expect(page.locator("#command")).to_contain_text("train --task area --label-set ")

@@ -66,3 +66,11 @@ def test_a_wrong_run_is_refused_and_writes_nothing(tickets, more, exception, wor
 def test_threads_without_labels_cannot_be_scored():
     with pytest.raises(threadcause.InputError, match="no thread has labels.*`label_column`"):
         threadcause.evaluate({"text": "CUDA out of memory"})
+
+
+def test_a_task_is_added_beside_the_cause(tickets):
+    figures = threadcause.train(tickets, "model", task="desk", progress=False, **COLUMNS)
+    assert figures["labels"] == sorted(set(tickets.kind))
+    prediction = threadcause.Classifier("model").predict(tickets.complaint[0])[0]
+    assert prediction["tasks"]["desk"]["labels"] == [tickets.kind[0]]
+    assert prediction["cause"] == threadcause.predict(tickets.complaint[0])[0]["cause"]

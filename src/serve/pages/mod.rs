@@ -32,5 +32,10 @@ pub(super) async fn labels(State(app): State<App>) -> Json<Value> {
     let describe =
         |name: &String| label_set::find(name).cloned().unwrap_or(Label { name: name.clone(), ..Label::default() });
     let all = |names: &[String]| Vec::from_iter(names.iter().map(describe));
-    Json(json!({"cause": all(&sets.cause), "status": all(&sets.status), "fix": sets.fix}))
+    let mut labels = json!({"cause": all(&sets.cause), "status": all(&sets.status), "fix": sets.fix});
+    if let Some(tutor) = app.review.as_ref().and_then(|review| review.tutor.as_ref()) {
+        let defined = tutor.own.definitions.iter().map(|own| json!({"name": own.name, "definition": own.text}));
+        labels["task"] = json!({"name": tutor.own.task, "labels": Value::from_iter(defined)});
+    }
+    Json(labels)
 }

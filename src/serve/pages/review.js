@@ -5,6 +5,7 @@ let labels, review;
 let place = 0;
 // The thread in view: its prediction, its stored decision and version, and the labels that it started with.
 let current = null;
+// With a label set, its labels stand in the place of the causes, and any further ones are in `others`.
 let choice = {};
 let busy = false;
 let evidenceCall = null;
@@ -18,7 +19,12 @@ const LEAST_LOOK = 700;
 const route = (key) => `v1/review/${key}`;
 const placeOf = (key) => review.threads.findIndex((thread) => thread.key === key);
 const hasTask = (task) => (task === "fix" ? labels.fix : labels[task].length > 0);
-const shareOf = (task, name) => new Map(Object.entries(current.prediction[task]?.scores ?? {})).get(name);
+const verdictOn = (task) => (labels.task ? current.prediction.tasks[labels.task.name] : current.prediction[task]);
+const shareOf = (task, name) => new Map(Object.entries(verdictOn(task)?.scores ?? {})).get(name);
+const noun = () => (labels.task ? "label" : "cause");
+const namesIn = ({ cause, others = [] }) => [...new Set([cause, ...others])].filter((name) => name !== null).sort();
+const asChoice = ([cause = null, ...others]) => ({ cause, others, status: null, fix: null });
+const bodyOf = (chosen) => (labels.task ? { labels: namesIn(chosen) } : { cause: chosen.cause, status: chosen.status, fix: chosen.fix });
 const statuses = () => labels.status.map((label) => label.name);
 const fixes = () => [null, ...current.prediction.thread.posts.map((post) => post.number)];
 
@@ -33,9 +39,10 @@ function causes() {
 
 function option(task, value, ...children) {
   const title = task === "fix" ? "" : labels[task].find((label) => label.name === value)?.definition ?? "";
-  const checked = String(choice[task] === value);
-  return element("button", { role: "radio", ariaChecked: checked, tabIndex: -1, title, onclick: () => choose(task, value) },
-    ...children);
+  const isCause = task === "cause";
+  const checked = isCause && value !== null ? namesIn(choice).includes(value) : choice[task] === value && !choice.others?.length;
+  const [role, onclick] = [isCause && $("several").checked ? "checkbox" : "radio", () => (isCause ? tick(value) : choose(task, value))];
+  return element("button", { role, ariaChecked: String(checked), tabIndex: -1, title, onclick }, ...children);
 }
 
 // Scrolls the list alone, where `scrollIntoView` would move the page too.
@@ -51,14 +58,15 @@ function showChoices() {
   $("fixes").replaceChildren(...fixes().map((number) => option("fix", number, String(number ?? "none"))));
   $("causes").replaceChildren(...causes().map((name, index) => option("cause", name,
     element("kbd", {}, index < 9 && !$("search").value && String(index + 1)),
-    score(name ?? "none: it cannot be told", shareOf("cause", name)))));
+    score(name ?? (labels.task ? "none of these" : "none: it cannot be told"), shareOf("cause", name)))));
   const chosen = $("causes").querySelector("[aria-checked=true]");
   if (chosen) keepInView(chosen, $("causes"));
   $("definition").textContent = labels.cause.find((label) => label.name === choice.cause)?.definition ?? "";
   $("no-match").hidden = causes().length > 0;
   $("definition").hidden = causes().length === 0;
-  $("no-match").textContent = `No cause matches “${$("search").value}”. Change the search, or press Esc.`;
-  const changed = TASKS.some((task) => choice[task] !== current.start[task]);
+  $("no-match").textContent = `No ${noun()} matches “${$("search").value}”. Change the search, or press Esc.`;
+  const changed = JSON.stringify(bodyOf(choice)) !== JSON.stringify(bodyOf(current.start));
+  $("causes").role = $("several").checked ? "group" : "radiogroup";
   $("save").replaceChildren(changed ? "Save " : "Accept ", element("kbd", {}, "Enter"));
   markFix(choice.fix);
 }
@@ -77,6 +85,16 @@ function choose(task, value) {
   if (task === "fix") $(`post-${value}`)?.scrollIntoView({ block: "nearest" });
 }
 
+// Where several can be chosen, a label is added or taken out.
+function tick(name) {
+  if (busy || !current || name === undefined) return;
+  const names = namesIn(choice);
+  const others = $("several").checked && name !== null ? names.filter((other) => other !== name) : [];
+  const next = $("several").checked && names.includes(name) ? others.pop() ?? null : name;
+  choice.others = others;
+  choose("cause", next);
+}
+
 function step(task, values, by) {
   const at = values.indexOf(choice[task]);
   choose(task, values.at(at < 0 ? Math.min(by, 0) : (at + by) % values.length));
@@ -92,8 +110,13 @@ function showProgress() {
 // The labels that a thread starts with, and a sentence that says whose they are.
 function offer({ prediction, decision }) {
   const pick = (from) => Object.fromEntries(TASKS.map((task) => [task, from[task] ?? null]));
-  if (decision) return [pick(decision), "Showing your decision."];
+  if (decision) return [labels.task ? decision : pick(decision), "Showing your decision."];
   const given = prediction.thread.labels ?? {};
+  if (labels.task) {
+    const stated = new Map(Object.entries(given.tasks ?? {})).get(labels.task.name);
+    if (stated) return [asChoice(stated), "Showing the labels that came with it."];
+    return [asChoice(prediction.tasks[labels.task.name].labels), "Showing a guess from the definitions and the decisions so far."];
+  }
   const guess = { cause: prediction.cause?.label, status: prediction.status?.label, fix: prediction.fix?.post };
   // A thread with a given fix is not unresolved, whatever the model says.
   if (given.fix) guess.status = Object.keys(prediction.status?.scores ?? {}).find((name) => name !== "unresolved");
@@ -117,7 +140,9 @@ async function go(to) {
   $("work").hidden = shown === null;
   if (!shown) return;
   review.threads[to].decided = shown.decision !== null;
+  if (labels.task && shown.decision) shown.decision = asChoice(shown.decision.tasks[labels.task.name]);
   const [start, source] = offer(shown);
+  if (start.others?.length > 0) $("several").checked = true;
   Object.assign(shown, { start, lastFix: start.fix, beforeSearch: start.cause, seenFrom: 0 });
   choice = { ...start };
   $("search").value = "";
@@ -148,7 +173,7 @@ async function goToOpen(from) {
 
 // Replaces only the decision of that `version`, and gives the new one. Where another stands, that one is shown.
 async function store(key, version, decision) {
-  const body = decision && JSON.stringify({ cause: decision.cause, status: decision.status, fix: decision.fix });
+  const body = decision && JSON.stringify(bodyOf(decision));
   const request = { method: body ? "PUT" : "DELETE", headers: { "Content-Type": "application/json" }, body };
   $("saved").textContent = "";
   const reply = await call(`${route(key)}?version=${version}`, request).catch(async (error) => {
@@ -166,7 +191,7 @@ const actions = {
   async save() {
     if (!current) return;
     if (performance.now() < current.seenFrom) throw new Error("Not saved: this is the next thread. Press Enter once you have read it.");
-    if (causes().length === 0) throw new Error(`Not saved: no cause matches “${$("search").value}”. Choose one from the list.`);
+    if (causes().length === 0) throw new Error(`Not saved: no ${noun()} matches “${$("search").value}”. Choose one from the list.`);
     const { key, decision, version } = current;
     current.version = await store(key, version, choice);
     current.decision = { ...choice };
@@ -191,6 +216,14 @@ const actions = {
   async open() {
     labels = (await call("v1/labels")).body;
     review = (await call("v1/review")).body;
+    if (labels.task) {
+      const cause = labels.task.labels.map((label) => ({ ...label, summary: label.definition }));
+      labels = { ...labels, cause, status: [], fix: false };
+      $("cause-name").textContent = $("causes").ariaLabel = labels.task.name;
+      $("search").placeholder = $("search").ariaLabel = "Type to find a label";
+      $("several-switch").hidden = false;
+      $("steps-hint").hidden = true;
+    }
     for (const task of TASKS) $(`${task}-task`).hidden = !hasTask(task);
     $("command").textContent = review.train;
     await go(nextOpen(-1));
@@ -230,9 +263,10 @@ function pageKey({ key, shiftKey, repeat, target }) {
   if (action === "save" && target.matches("a, button")) return null;
   if (action) return () => (repeat && (action === "save" || action === "undo")) || act(action);
   if (!current) return null;
-  if (/^[1-9]$/.test(key)) return () => choose("cause", causes()[key - 1]);
+  if (/^[1-9]$/.test(key)) return () => tick(causes()[key - 1]);
   const by = shiftKey ? -1 : 1;
   const find = () => $("search").focus();
+  if (labels.task) return { m: () => $("several").click(), c: find, "/": find }[key.toLowerCase()];
   return { s: () => step("status", statuses(), by), f: () => step("fix", fixes(), by), c: find, "/": find }[key.toLowerCase()];
 }
 
@@ -243,7 +277,16 @@ document.onkeydown = (event) => {
   event.preventDefault();
   handle();
 };
-$("search").onfocus = () => $("search").value || (current.beforeSearch = choice.cause);
+$("search").onfocus = () => {
+  if ($("search").value) return;
+  current.beforeSearch = choice.cause;
+  // What is found is added to the others.
+  if ($("several").checked) choice.others = namesIn(choice);
+};
+$("several").onchange = () => {
+  if (!$("several").checked) choice.others = [];
+  showChoices();
+};
 $("search").oninput = () => {
   // What matched only the first letters was not chosen.
   const [first = current.beforeSearch] = $("search").value.trim() ? causes() : [];
@@ -251,6 +294,6 @@ $("search").oninput = () => {
   showChoices();
 };
 // A clicked button keeps no focus, or it would take the next Enter for itself.
-document.onclick = (event) => event.detail > 0 && event.target.closest("button")?.blur();
+document.onclick = (event) => event.detail > 0 && event.target.closest("button, #several")?.blur();
 for (const name of ["save", "undo", "back", "skip"]) $(name).onclick = () => act(name);
 act("open");

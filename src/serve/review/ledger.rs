@@ -7,7 +7,7 @@ use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::option_names::LABELS_OUT;
+use crate::option_names::{LABEL_SET, LABELS_OUT, TASK};
 use crate::{Error, Labels, Result, Thread, files};
 
 /// How every line that this file writes begins.
@@ -21,6 +21,8 @@ pub(super) struct Ledger {
     decisions: HashMap<u64, Labels>,
     /// How often each thread was set since the start, by its content hash.
     writes: HashMap<u64, u32>,
+    /// The task of the user's own that the decisions are on, if they are not on the cause, the status and the fix.
+    task: Option<String>,
     /// Keeps a second server from the same file.
     _lock: File,
 }
@@ -31,7 +33,8 @@ struct Line<'a> {
 }
 
 impl Ledger {
-    pub fn open(path: &Path, warn: &dyn Fn(String)) -> Result<Self> {
+    /// Also gives the threads that the file holds.
+    pub fn open(path: &Path, task: Option<&str>, warn: &dyn Fn(String)) -> Result<(Self, Vec<Thread>)> {
         let failed = |cause| Error::io(path, cause);
         path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
         let file = lock(path).map_err(failed)?;
@@ -40,7 +43,8 @@ impl Ledger {
         let bytes = std::fs::read(&real).map_err(failed)?;
         let last = bytes.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
         let whole = bytes.len() - if is_cut_off(last) { last.len() } else { 0 };
-        let decisions = index(&parse(path, &bytes[..whole])?);
+        let lines = parse(path, &bytes[..whole], task)?;
+        let (decisions, task) = (index(&lines), task.map(String::from));
         if whole < bytes.len() {
             file.set_len(whole as u64).map_err(failed)?;
             let name = path.display();
@@ -51,7 +55,8 @@ impl Ledger {
         sync_folder(&real).map_err(failed)?;
         let from_here = pathdiff::diff_paths(path, std::env::current_dir().map_err(failed)?);
         let name = from_here.unwrap_or_else(|| path.to_owned());
-        Ok(Self { path: real, name, decisions, writes: HashMap::new(), _lock: file })
+        let ledger = Self { path: real, name, decisions, writes: HashMap::new(), task, _lock: file };
+        Ok((ledger, lines.into_iter().map(|line| line.thread).collect()))
     }
 
     pub fn find(&self, thread: &Thread) -> Option<&Labels> {
@@ -62,6 +67,10 @@ impl Ledger {
     pub fn version(&self, thread: &Thread) -> String {
         let state = format!("{:?} {:?}", self.find(thread), self.writes.get(&thread.content_hash()));
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64(state.as_bytes()))
+    }
+
+    pub fn writes(&self) -> u32 {
+        self.writes.values().sum()
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Labels> {
@@ -103,7 +112,7 @@ impl Ledger {
         let failed = |cause| Error::io(&self.path, cause);
         let bytes = std::fs::read(&self.path).map_err(failed)?;
         let permissions = self.path.metadata().map_err(failed)?.permissions();
-        let (mut lines, own) = (parse(&self.name, &bytes)?, Vec::from_iter(record.identities()));
+        let (mut lines, own) = (parse(&self.name, &bytes, self.task.as_deref())?, Vec::from_iter(record.identities()));
         lines.retain(|line| !line.thread.identities().any(|identity| own.contains(&identity)));
         lines.extend(line.strip_suffix(b"\n").map(|bytes| Line { bytes, thread: record }));
         files::write_atomically_with(&self.path, |file| {
@@ -115,14 +124,23 @@ impl Ledger {
     }
 }
 
-fn parse<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<Line<'a>>> {
+fn parse<'a>(path: &Path, bytes: &'a [u8], task: Option<&str>) -> Result<Vec<Line<'a>>> {
     let lines = bytes.split(|&byte| byte == b'\n').zip(1..).filter(|(line, _)| !line.trim_ascii().is_empty());
-    let parse = |(bytes, number): (&'a [u8], u64)| match serde_json::from_slice::<Thread>(bytes) {
-        Ok(thread) if thread.has_labels() && !thread.posts.is_empty() => Ok(Line { bytes, thread }),
-        _ => Err(Error::input(
-            path.display(),
-            format!("line {number} is not a labelled thread record; mend it, or give {LABELS_OUT} another file"),
-        )),
+    let parse = |(bytes, number): (&'a [u8], u64)| {
+        let thread = serde_json::from_slice::<Thread>(bytes).ok().filter(|thread| !thread.posts.is_empty());
+        let is_decision = |thread: &Thread| task.map_or(thread.has_labels(), |task| thread.task(task).is_some());
+        let other_task = thread.iter().flat_map(|thread| &thread.labels).find_map(|labels| labels.tasks.keys().next());
+        let problem = match (&thread, other_task, task) {
+            (Some(thread), ..) if is_decision(thread) => return Ok(Line { bytes, thread: thread.clone() }),
+            (_, Some(other), _) => {
+                format!("is a decision on the task {other:?}; name it with {TASK} and give {LABEL_SET}")
+            }
+            (Some(thread), _, Some(_)) if thread.has_labels() => {
+                format!("is a decision on the cause; leave out {LABEL_SET}")
+            }
+            _ => "is not a labelled thread record; mend it".into(),
+        };
+        Err(Error::input(path.display(), format!("line {number} {problem}, or give {LABELS_OUT} another file")))
     };
     lines.map(parse).collect()
 }

@@ -57,6 +57,7 @@ fn it_suggests_from_definitions_learns_from_each_decision_and_saves_what_train_t
     decide(&first, json!({"labels": taught})).ok();
     decide(&clinfo, json!({"labels": ["opencl", "install"]})).ok();
     decide(&readme, json!({"labels": []})).ok();
+    assert_eq!(suggested(&server, &second), taught);
     let command = server.get("/v1/review").ok()["train"].take();
     assert!(command.as_str().unwrap().contains(&format!("train --task area --label-set {DEFINITIONS} --data ")));
     drop(server);

@@ -150,6 +150,7 @@ async function go(to) {
   showThread(shown.prediction, choice.fix);
   showChoices();
   scrollTo(0, 0);
+  if (labels.task) return;
   // The evidence follows, since it takes longer. The thread can be judged without it.
   evidenceCall = new AbortController();
   call(`${route(key)}?explain=true`, { signal: evidenceCall.signal })
@@ -294,6 +295,8 @@ $("search").oninput = () => {
   showChoices();
 };
 // A clicked button keeps no focus, or it would take the next Enter for itself.
-document.onclick = (event) => event.detail > 0 && event.target.closest("button, #several")?.blur();
+document.onclick = (event) => {
+  if (event.detail > 0) event.target.closest("button, #several")?.blur();
+};
 for (const name of ["save", "undo", "back", "skip"]) $(name).onclick = () => act(name);
 act("open");

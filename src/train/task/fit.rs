@@ -25,6 +25,8 @@ const ENOUGH_TO_SIFT: usize = 100;
 /// An n-gram is judged as if so many further samples of the usual mix had it.
 const DOUBT: f32 = 3.0;
 const LEAST_TELLING: f32 = 0.05;
+/// After fewer examples of no label, a young task would answer "none" whenever it is unsure.
+const ENOUGH_FOR_NONE: usize = 10;
 /// Lower fits the examples more closely.
 const SLACK: f32 = 0.15;
 const PASSES: usize = 16;
@@ -137,8 +139,9 @@ impl Lessons<'_> {
 
     fn choice(&self) -> Choice {
         let counts = || self.examples.iter().chain(&self.dev).map(|example| example.labels.len());
-        match counts().any(|count| count > 1) {
-            _ if self.labels.len() == 1 || counts().any(|count| count == 0) => Choice::AnyNumber,
+        let without_label = counts().filter(|count| *count == 0).count();
+        match counts().any(|count| count != 1) {
+            _ if self.labels.len() == 1 || without_label >= ENOUGH_FOR_NONE => Choice::AnyNumber,
             true => Choice::OneOrMore,
             false => Choice::One,
         }

@@ -116,6 +116,46 @@ def github_issue(thread: Record) -> Record:
     return question | {"number": thread["id"], "title": thread["title"], "comments": replies}
 
 
+def graphql_issue(thread: Record) -> Record:
+    issue = github_issue(thread)
+    return issue | {"comments": {"totalCount": len(issue["comments"]), "nodes": issue["comments"]}}
+
+
+def jira_issue(thread: Record) -> Record:
+    question, *replies = ({"author": {"name": post["author"]}, "body": post["text"]} for post in thread["posts"])
+    fields = {"summary": thread["title"], "description": question["body"], "comment": {"comments": replies}}
+    return {"key": f"ML-{thread['id']}", "fields": fields}
+
+
+def jira_row(thread: Record) -> str:
+    question, *replies = thread["posts"][:5]
+    comments = [f"04/Mar/24 9:15 AM;{post['author']};{post['text']}" for post in replies]
+    return csv_line([f"ML-{thread['id']}", thread["title"], question["text"], *comments, *[""] * (4 - len(replies))])
+
+
+def reply_chain(thread: Record) -> str:
+    first = thread["id"] * 100
+    chain = ([str(first + at), str(first + at - 1) * (at > 0), p["text"]] for at, p in enumerate(thread["posts"]))
+    return "".join(map(csv_line, chain))
+
+
+def slack_messages(thread: Record) -> str:
+    start = 1_700_000_000 + thread["id"]
+    message = {"type": "message", "thread_ts": f"{start}.000001"}
+    own = ({"ts": f"{start}.{p['number']:06}", "user": p["author"], "text": p["text"]} for p in thread["posts"])
+    return ",\n".join(json.dumps(message | fields) for fields in own)
+
+
+def labelling_task(thread: Record) -> Record:
+    result = [{"value": {"choices": [thread["labels"]["cause"]]}}]
+    return {"id": thread["id"], "annotations": [{"result": result}], "data": {"text": thread["posts"][0]["text"]}}
+
+
+def pandas_columns(path: Path, size: int) -> None:
+    columns = zip(HEADER, zip(*rows_within(size)))
+    path.write_text(json.dumps({name: dict(enumerate(cells)) for name, cells in columns}))
+
+
 def stack_question(thread: Record) -> Record:
     question, *answers = ({"owner": {"display_name": p["author"]}, "body": paragraph(p)} for p in thread["posts"])
     return question | {"question_id": thread["id"], "title": thread["title"], "answers": answers}
@@ -216,6 +256,17 @@ FORMATS: dict[str, tuple[str, Writer]] = {
     "discourse-raw": (".md", each_post(discourse_raw)),
     "discourse-html": (".html", each_post(discourse_html, "<!DOCTYPE html><html><body>", "</body></html>")),
     "github-json": (".json", json_array(github_issue)),
+    "github-graphql": (".json", json_array(graphql_issue, '{"data": {"repository": {"issues": {"nodes": [', "]}}}}")),
+    "jira-json": (".json", json_array(jira_issue, '{"total": 0, "issues": [', "]}")),
+    "jira-csv": (".csv", each_thread(jira_row, csv_line(["Issue key", "Summary", "Description", *["Comment"] * 4]))),
+    "slack": (".json", each_thread(slack_messages, "[", ",\n", "]")),
+    "label-studio": (".json", json_array(labelling_task)),
+    "columns-rows": (
+        ".json",
+        text(lambda: map(json.dumps, rows()), f'{{"columns": {json.dumps(HEADER)}, "rows": [', ",", "]}"),
+    ),
+    "pandas-columns": (".json", pandas_columns),
+    "reply-tree": (".csv", each_thread(reply_chain, "id,parent_id,text\n")),
     "stack-api": (".json", json_array(stack_question, '{"items": [', "]}")),
     "stack-xml": (".xml", each_thread(stack_rows, '<?xml version="1.0"?>\n<posts>\n', tail="</posts>")),
     "csv": (".csv", text(lambda: map(csv_line, rows()), csv_line(HEADER))),

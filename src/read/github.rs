@@ -1,13 +1,13 @@
 //! GitHub's issues and Discussions with their comments, from the REST and GraphQL APIs, webhooks and `gh`.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::join::{self, Part, Question, Reply};
 use super::links::{Links, Tie};
 use super::roles::key;
 use super::sink::{Flow, Sink};
 use super::tidy::tidy;
-use super::{dates, fields, html, label_cell, record, reply_columns};
+use super::{dates, fields, html, label_cell, record, reply_columns, unread};
 use crate::site_facts::{CATEGORY, CLOSED_AT, STATE, TAGS};
 use crate::{Post, Thread};
 
@@ -40,22 +40,28 @@ const TEXT: [&str; 4] = ["body", "text", "bodyText", "bodyHTML"];
 /// Other trackers number their issues too. What has text or replies under names that GitHub lacks is one of theirs.
 pub(super) fn is_issue(value: &Value) -> bool {
     let has = |key: &&str| value.get(key).is_some();
-    if !has(&"title") || ["posts", "text", "description", "content", "question"].iter().any(has) {
+    if !has(&"title") || ["posts", "text", "description", "content", "question", "question_id"].iter().any(has) {
         return false;
     }
     let first = comments(value).and_then(|comments| comments.first().copied()).unwrap_or(&Value::Null);
     let is_other_list = |(name, list): (&String, &Value)| {
         !COMMENTS.contains(&name.as_str())
-            && fields::nodes(list).is_some()
-            && reply_columns::holds(&key(name)).is_some()
+            && (fields::nodes(list).is_some() && reply_columns::holds(&key(name)).is_some()
+                || first.is_null() && unread::listed(name, list).is_some_and(|listed| listed.is_signed))
     };
-    let is_foreign = first.is_object() && !TEXT.iter().any(|key| first.get(key).is_some()) && first.get("id").is_none()
+    let has_other_text = |comment: &Map<String, Value>| {
+        !TEXT.iter().any(|key| comment.contains_key(*key))
+            && (!comment.contains_key("id") || unread::reply_text(comment).is_some())
+    };
+    let is_foreign = first.as_object().is_some_and(has_other_text)
         || ["content", "message", "comment"].iter().any(|key| first.get(key).is_some())
         || fields::known(&value["comments"]).is_some() && fields::number(&value["comments"]).is_none()
         || value["comment"].is_string()
         || value.as_object().into_iter().flatten().any(is_other_list);
+    let is_graphql = value["comments"].is_object() && !first.is_null() && !has(&"label");
     let is_numbered = has(&"number") && ["html_url", "repository_url", "state", "comments"].iter().any(has);
-    let is_github_like = TEXT.iter().any(has) && (author(first).get("login").is_some() || address(value).is_some());
+    let is_github_like =
+        TEXT.iter().any(has) && (author(first).get("login").is_some() || is_graphql || address(value).is_some());
     !is_foreign && (is_numbered || is_github_like)
 }
 
@@ -78,21 +84,25 @@ pub(crate) fn is_pull_request(issue: &Value) -> bool {
 /// are posts too, and all are in order of time.
 pub(crate) fn issue<'a>(issue: &Value, comments: impl IntoIterator<Item = &'a Value>) -> Thread {
     let (mut question, mut replies) = (question(issue), Vec::new());
-    for comment in comments {
-        replies.push(reply(comment));
-        let nested = fields::nodes(&comment["replies"]).unwrap_or_default();
-        let count = fields::number(&comment["replies"]["totalCount"]).map_or(nested.len(), |count| count as usize);
-        question.replies = question.replies.map(|replies| replies + count);
-        replies.extend(nested.into_iter().map(reply));
-    }
+    comments.into_iter().for_each(|comment| add_with_replies(comment, &mut question, &mut replies));
     // A query may ask for the answer's text and not for its id, or for the answer alone.
-    if let Some(text) = fields::word(&issue["answer"]["body"]) {
+    if let Some(text) = fields::first(&issue["answer"], &TEXT[..3]) {
         match replies.iter_mut().find(|reply| reply.post.as_ref().is_some_and(|post| post.text == text)) {
             Some(answer) => answer.accepted = true,
             None => replies.push(Reply { accepted: true, ..reply(&issue["answer"]) }),
         }
     }
     tidy(question.with_replies(replies))
+}
+
+fn add_with_replies(comment: &Value, question: &mut Question, replies: &mut Vec<Reply>) {
+    replies.push(reply(comment));
+    for list in ["replies", "comments", "children"].map(|key| &comment[key]) {
+        let nested = fields::nodes(list).unwrap_or_default();
+        let count = fields::number(&list["totalCount"]).map_or(nested.len(), |count| count as usize);
+        question.replies = question.replies.map(|replies| replies + count);
+        nested.into_iter().for_each(|nested| add_with_replies(nested, question, replies));
+    }
 }
 
 pub(super) fn read(value: &Value, place: &str, sink: &mut Sink) -> Flow {
@@ -118,7 +128,8 @@ pub(super) fn read(value: &Value, place: &str, sink: &mut Sink) -> Flow {
     }
     // A webhook tells of one comment, and the next may tell of the same issue again.
     let is_event = value["action"].is_string();
-    let told = Some(&value["comment"]).filter(|comment| comment.is_object() && value["action"] != "deleted");
+    let told = Some(&value[if value["action"] == "answered" { "answer" } else { "comment" }]);
+    let told = told.filter(|comment| comment.is_object() && value["action"] != "deleted");
     match key.filter(|_| comments.is_none() && (is_event || value["comments"] != 0)) {
         Some(key) => {
             let mut question = question(value);

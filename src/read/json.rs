@@ -70,7 +70,21 @@ pub(super) fn mistaken_for_prose(text: &str, sink: &Sink) -> Option<String> {
     }
 }
 
-pub(super) fn read(source: Source, sink: &mut Sink) -> Flow {
+/// Whether some of the first records point to others, which may themselves show no sign of having replies.
+fn has_pointers(source: &mut Source, sink: &Sink) -> bool {
+    static POINTER: LazyLock<Regex> = LazyLock::new(|| {
+        let names = "parent_?(post_?|comment_?|message_?)?(id)?|(in_?)?reply_?to(_?[a-z]*_?id)?|(ticket|issue|noteable|link)_?(id|number)";
+        Regex::new(&format!(r#"(?i-u)"({names})"\s*:\s*["0-9]"#)).unwrap()
+    });
+    // On a pipe, only what has arrived.
+    let is_file = ["json", "jsonl", "ndjson"].iter().any(|extension| sink.has_extension(extension));
+    POINTER.is_match(source.peek(if is_file { 1 << 20 } else { 1 }))
+}
+
+pub(super) fn read(mut source: Source, sink: &mut Sink) -> Flow {
+    if has_pointers(&mut source, sink) {
+        sink.expect_more();
+    }
     let (mut splitter, mut shapes) = (Splitter::new(source), Shapes::new(sink));
     let end = read_values(&mut splitter, &mut shapes, sink);
     shapes.table.is_cut_off = end.is_err();

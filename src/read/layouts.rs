@@ -15,13 +15,22 @@ pub(super) struct Layout {
     pub notice: &'static str,
     /// The condition for a record that is no support thread, and what such records are called.
     pub unwanted: (&'static str, &'static str),
+    /// The condition for a record that may be read wrongly, and what to say then.
+    pub caution: (&'static str, &'static str),
     /// Where the label's name is the user's choice: all the other fields that the tool writes.
     pub beside_label: &'static str,
     pub markup: Markup,
 }
 
-pub(super) const PLAIN: Layout =
-    Layout { signs: "", fields: &[], notice: "", unwanted: ("", ""), beside_label: "", markup: Markup::Plain };
+pub(super) const PLAIN: Layout = Layout {
+    signs: "",
+    fields: &[],
+    notice: "",
+    unwanted: ("", ""),
+    caution: ("", ""),
+    beside_label: "",
+    markup: Markup::Plain,
+};
 
 /// A tracker's labels are tags, and are learnt only when asked for.
 const NO_TAGS_AS_CAUSE: (Role, &str) = (Cause, "cause label -");
@@ -74,6 +83,8 @@ const LAYOUTS: &[Layout] = &[
         unwanted: ("noteabletype=mergerequest", "merge requests"),
         ..PLAIN
     },
+    // Zendesk, whose comments do not name their ticket, but start with its description
+    Layout { signs: "authorid body public !ticketid !title", ..PLAIN },
     // Linear
     Layout {
         signs: "identifier title description|comments",
@@ -118,6 +129,7 @@ const LAYOUTS: &[Layout] = &[
     Layout {
         signs: "guild channel messages",
         fields: &[(Id, "channel.id"), (Title, "channel.name"), (Category, "channel.category")],
+        caution: ("channel.type=guildtextchat", "a whole channel is read as one thread; export its threads one by one"),
         ..PLAIN
     },
     Layout {
@@ -144,7 +156,13 @@ const LAYOUTS: &[Layout] = &[
     // Label Studio
     Layout {
         signs: "annotations|completions !posts",
-        fields: &[(Cause, "annotations.result.value.choices completions.result.value.choices cause label")],
+        fields: &[
+            (
+                Cause,
+                "annotations.result.cause.value.choices annotations.result.value.choices completions.result.value.choices cause label",
+            ),
+            (Status, "annotations.result.status.value.choices statuslabel"),
+        ],
         ..PLAIN
     },
     Layout {

@@ -28,6 +28,8 @@ pub(super) enum Tie {
     Maybe,
     /// The value most likely stands for no parent.
     Faint,
+    /// To a ticket with the same opening, if there is one.
+    Echo,
     /// To an earlier copy of the same thread, if there is one.
     Again,
 }
@@ -94,7 +96,7 @@ impl Forest {
             found.filter(|found| fits(&self.nodes[*found as usize])).min_by_key(is_far)
         };
         match tie {
-            Tie::Owner => own.or_else(|| other(&|_| true)),
+            Tie::Owner | Tie::Echo => own.or_else(|| other(&|_| true)),
             // A file of answers alone may count its ids apart from the questions'.
             Tie::Parent if !input.has_roots => other(&|found| found.is_titled).or(own).or_else(|| other(&|_| true)),
             Tie::Parent => own.or_else(|| other(&|found| found.is_in_tree)),
@@ -116,7 +118,7 @@ impl Forest {
             let lost = node.parent.filter(|(_, tie)| match tie {
                 Tie::Owner | Tie::Parent => found.is_none(),
                 Tie::Maybe => found.is_none() && has_links[node.input as usize],
-                Tie::Faint | Tie::Again => false,
+                Tie::Faint | Tie::Echo | Tie::Again => false,
             });
             is_orphan[at as usize] = lost.is_some();
             parents.push(lost.map_or(found.unwrap_or(at), |(key, _)| *siblings.entry((node.input, key)).or_insert(at)));

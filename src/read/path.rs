@@ -60,8 +60,13 @@ impl Path {
                 .ok()
                 .and_then(|at: usize| items.get(at))
                 .map_or(Value::Null, |item| self.follow(item, rest)),
+            // Label Studio names the question that each result answers.
+            Value::Array(items) if items.iter().any(|item| item["from_name"] == **step) => items
+                .iter()
+                .find(|item| item["from_name"] == **step)
+                .map_or(Value::Null, |item| self.follow(item, rest)),
             Value::Array(items) => {
-                // Label Studio keeps what an annotator skipped.
+                // It also keeps what an annotator skipped.
                 let wanted = items.iter().filter(|item| item["was_cancelled"] != true);
                 let mut found = Vec::new();
                 for value in wanted.map(|item| self.follow(item, steps)) {
@@ -85,18 +90,18 @@ pub(super) fn steps(path: &str) -> Vec<String> {
 
 /// A test of one cell, written as `name=a,b*`.
 pub(super) struct Condition {
-    column: usize,
+    path: Box<Path>,
     values: String,
 }
 
 impl Condition {
     pub fn new(condition: &str, keys: &[String]) -> Option<Self> {
         let (name, values) = condition.split_once('=')?;
-        Some(Self { column: keys.iter().position(|own| own == name)?, values: values.to_owned() })
+        Some(Self { path: Path::new(name, keys)?.into(), values: values.to_owned() })
     }
 
     pub fn holds(&self, cells: &[&Value]) -> bool {
-        let Some(cell) = fields::id(cells[self.column]).map(|cell| cell.to_lowercase()) else { return false };
+        let Some(cell) = fields::id(&self.path.value(cells)).map(|cell| cell.to_lowercase()) else { return false };
         self.values
             .split(',')
             .any(|value| value.strip_suffix('*').map_or(cell == value, |start| cell.starts_with(start)))

@@ -75,14 +75,21 @@ impl<'a> Collector<'a> {
 
     /// The first object in a list of replies, out of its wrappers.
     pub fn first_item<'v>(&mut self, value: &'v Value) -> Option<(&'v Value, Rc<Columns>)> {
+        self.first_within(value, false)
+    }
+
+    fn first_within<'v>(&mut self, value: &'v Value, is_item: bool) -> Option<(&'v Value, Rc<Columns>)> {
         let object = match value {
-            Value::Array(items) => return self.first_item(items.iter().find(|item| !item.is_null())?),
+            Value::Array(items) => return self.first_within(items.iter().find(|item| !item.is_null())?, true),
             other => other.as_object()?,
         };
         let columns = self.known.of(object, Level::Reply, self.sink);
-        let inner = object.iter().find(|(name, member)| fields::is_nested(member) && is_among(name, WRAPPERS));
+        // An item with a list of its own is a conversation, and no wrapper.
+        let is_wrapper =
+            |name: &str| is_among(name, WRAPPERS) || !is_item && reply_columns::holds(&key(name)).is_some();
+        let inner = object.iter().find(|(name, member)| fields::is_nested(member) && is_wrapper(name));
         match inner.filter(|_| !has_text(&columns, object)) {
-            Some((_, inner)) => self.first_item(inner),
+            Some((_, inner)) => self.first_within(inner, is_item),
             None => Some((value, columns)),
         }
     }
@@ -140,9 +147,10 @@ impl<'a> Collector<'a> {
             }
         }
         self.has_more_pages |= object.get("pageInfo").is_some_and(|page| page["hasNextPage"] == true);
-        match unread::longest_prose(object).filter(|_| !has_text && !has_inner) {
-            Some(path) => Err(Unnamed(path)),
-            None => Ok(()),
+        if has_text || has_inner {
+            Ok(())
+        } else {
+            unread::reply_text(object).map_or(Ok(()), |path| Err(Unnamed(path)))
         }
     }
 }

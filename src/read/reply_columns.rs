@@ -13,6 +13,9 @@ const REPLY_LISTS: &str = "comments answers replies responses commentsdata comme
 const POST_LISTS: &str = "posts messages notes discussions discussion conversation conversations conversationparts thread \
     children turns dialog dialogue followups journals";
 
+/// The accepted reply, or a flag that says whether the row is that.
+pub(super) const ACCEPTED: &str = "acceptedanswer";
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Holds {
     Reply,
@@ -31,9 +34,11 @@ pub(super) struct ReplyColumn {
 pub(super) fn holds(key: &str) -> Option<Holds> {
     match split(key) {
         _ if has_word(REPLY_LISTS, key) => Some(Holds::Replies),
-        _ if has_word(POST_LISTS, key) => Some(Holds::Posts),
+        _ if has_word(POST_LISTS, key) || key == ACCEPTED => Some(Holds::Posts),
         _ if has_word(OTHER_REPLY_NAMES, key) => Some(Holds::Reply),
         Some((_, ending)) if has_word(TEXT_ENDINGS, &ending) => Some(Holds::Reply),
+        Some((_, ending)) if has_word("list data thread", &ending) => Some(Holds::Posts),
+        _ if ["comments", "answers", "replies"].iter().any(|plural| key.ends_with(plural)) => Some(Holds::Posts),
         _ => None,
     }
 }
@@ -66,6 +71,8 @@ pub(super) fn details(key: &str, keys: &[String]) -> impl Iterator<Item = (Role,
 }
 
 /// Beside a label, one plain `comment` is as likely the labeller's remark as a reply.
-pub(super) fn may_be_remark(found: &[ReplyColumn], keys: &[String]) -> bool {
-    matches!(found, [only] if only.details.is_empty() && is_among(&keys[only.index], "comment comments"))
+pub(super) fn remark<'a>(found: &'a mut [ReplyColumn], keys: &[String]) -> Option<&'a mut ReplyColumn> {
+    let mut plain = found.iter_mut().filter(|column| column.holds != Holds::Posts);
+    let only = plain.next().filter(|_| plain.next().is_none());
+    only.filter(|only| only.details.is_empty() && is_among(&keys[only.index], "comment comments"))
 }

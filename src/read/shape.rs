@@ -17,7 +17,9 @@ const LIST_KEYS: &str =
     "items threads topics issues questions data records results rows latestposts tickets nodes edges";
 /// What an envelope says about its records. Some of it has a title and a description of its own.
 const SIDE_KEYS: &str = "names schema meta metadata users organizations groups labels milestone milestones features \
-    errors changes changelog renderedfields editmeta highlight";
+    errors changes changelog renderedfields editmeta highlight relations params";
+/// What an export calls the thread whose posts it lists beside it.
+const HEAD_KEYS: &str = "thread topic issue ticket question discussion";
 /// What a labelling tool keeps beside a task's `data`.
 const TASK_KEYS: &str = "annotations predictions completions drafts";
 
@@ -102,12 +104,21 @@ pub(super) fn of(value: &Value, known: &mut KnownColumns, sink: &Sink) -> Shape 
         {
             // The path may lead to the text of a record inside this one, or of each record in a list.
             let name = columns.name_at(start);
-            let picks_one = path::steps(wanted).iter().any(|step| step.parse::<usize>().is_ok());
+            let steps = path::steps(wanted);
             match &value[name] {
-                inner @ Value::Object(_) if of(inner, known, sink).is_record() => {
-                    return Shape::Wrapper(name.to_owned());
+                inner @ Value::Object(_) => {
+                    // Under a number it is one of many.
+                    let shape = of(inner, known, sink);
+                    let is_one = shape.is_record() && name.parse::<u64>().is_err();
+                    return if is_one {
+                        Shape::Wrapper(name.to_owned())
+                    } else if shape.has_records() {
+                        Shape::Envelope
+                    } else {
+                        Shape::Nothing
+                    };
                 }
-                inner => has_text = picks_one || !fields::is_nested(inner),
+                inner => has_text = !inner.is_array() || steps.iter().any(|step| step.parse::<usize>().is_ok()),
             }
         }
     }
@@ -161,7 +172,10 @@ pub(super) fn error_reply(value: &Value) -> Option<String> {
         _ if value.get("documentation_url").is_some() => &value["message"],
         _ if value.get("error_type").is_some() => &value["errors"][0],
         _ if value.get("errorMessages").is_some() => &value["errorMessages"][0],
-        _ if value["data"].is_null()
+        // GraphQL gives null for what it did not find.
+        _ if value.get("errors").is_some()
+            && value["data"].as_object().into_iter().flatten().all(|(_, found)| found.is_null())
+            && !value["data"].is_array()
             && value.as_object()?.keys().all(|name| is_among(name, "errors data extensions")) =>
         {
             &value["errors"][0]["message"]
@@ -190,7 +204,16 @@ fn is_by_columns(object: &Map<String, Value>, columns: &Columns) -> bool {
     let is_table = match columns.index(Role::Text).and_then(|text| object.values().nth(text)) {
         _ if is_counted && has_posts && object.len() > 1 => true,
         Some(text) => is_flat(text),
-        None => columns.replies.is_empty() && (is_counted || first.is_array()) && object.values().all(is_flat),
+        None => {
+            let has_prose = |column: &Value| match column {
+                Value::Object(cells) => cells.values().any(unread::is_prose),
+                _ => fields::list(column).iter().any(unread::is_prose),
+            };
+            // Its first column, of ids, may be all that has been seen of a large table.
+            let is_long = first.as_array().map(Vec::len).or(first.as_object().map(Map::len)) > Some(10_000);
+            let is_unnamed = columns.replies.is_empty() && (is_counted || first.is_array());
+            is_unnamed && object.values().all(is_flat) && (is_long || object.values().any(has_prose))
+        }
     };
     are_alike && is_table
 }
@@ -206,12 +229,23 @@ fn look_inside(
     let cell = |role| columns.source(role).and_then(|index| object.values().nth(index));
     let is_titled = cell(Role::Title).is_some_and(|title| title.is_string() || columns.layout.has(Role::Title));
     let has_question = is_titled || has_text && cell(Role::Text).is_some_and(unread::is_prose);
-    let (mut records, mut lone_replies, mut posts) = (Vec::new(), Vec::new(), None);
+    let (mut records, mut lone_replies, mut posts, mut head) = (Vec::new(), Vec::new(), None, None);
     let (mut has_list, mut has_named_list, mut has_any, mut is_hollow) = (false, false, false, false);
     for (name, member) in object.iter().filter(|(name, member)| fields::is_nested(member) && !is_side_key(name)) {
         let is_flagged =
             sink.options.replies_column.as_ref().is_some_and(|wanted| path::steps(wanted).first() == Some(&key(name)));
-        let holds = reply_columns::holds(&key(name)).or((is_flagged && member.is_array()).then_some(Holds::Posts));
+        // Under a title, signed texts are its posts whatever they are called. The row will ask about them.
+        let is_signed = || unread::listed(name, member).is_some_and(|listed| listed.is_signed);
+        let is_unflagged = sink.options.text_column.is_none() && sink.options.replies_column.is_none();
+        let is_listed = is_flagged && (is_titled || member.is_array());
+        if is_listed || is_unflagged && is_titled && !is_list_key(name) && is_signed() {
+            posts = Some(Holds::Posts);
+            continue;
+        }
+        if is_among(name, HEAD_KEYS) && ["title", "subject", "name"].iter().any(|title| member[*title].is_string()) {
+            head = Some(name);
+        }
+        let holds = reply_columns::holds(&key(name)).filter(|_| head != Some(name));
         let items = holds.map_or(Items::Threads, |_| items(name, member, known, sink));
         if has_question && items != Items::Threads || items == Items::Posts && holds != Some(Holds::Reply) {
             posts = posts.max(holds);
@@ -242,7 +276,12 @@ fn look_inside(
         || is_titled && (posts.is_some() || columns.is_known && sink.options.text_column.is_none());
     // Replies beside a text under some other name must not take its place.
     let has_other_text = || object.values().any(unread::is_prose);
+    if records.is_empty() && !has_question && (posts.is_some() || has_named_list && !has_list) {
+        records.extend(head);
+    }
     match (&records[..], &lone_replies[..]) {
+        // The first post may stand apart from the title and the replies.
+        ([only], _) if !has_text && !has_list && !columns.is_known => Shape::Wrapper((*only).clone()),
         _ if is_likely && !has_named_list => Shape::Row(columns),
         _ if has_list => Shape::Envelope,
         ([only], _) => Shape::Wrapper((*only).clone()),

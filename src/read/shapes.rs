@@ -10,7 +10,7 @@ use super::roles::is_among;
 use super::shape::{self, Shape, Site};
 use super::sink::{Flow, Sink, Stop};
 use super::table::Table;
-use super::{discourse, fields, github, record, stack_exchange, unread};
+use super::{discourse, fields, github, headerless, record, stack_exchange, unread};
 use crate::option_names::TEXT_COLUMN;
 
 pub(super) const SHAPES: &str =
@@ -21,12 +21,14 @@ pub(super) struct Shapes {
     pub table: Table,
     /// The columns of rows that are lists of cells.
     header: Option<Rc<Columns>>,
+    /// Such rows with their places, while there is no header.
+    unnamed: Vec<(Vec<Value>, String)>,
     pub by_columns: ByColumns,
 }
 
 impl Shapes {
     pub fn new(sink: &Sink) -> Self {
-        Self { table: Table::new(sink), header: None, by_columns: ByColumns::new(sink) }
+        Self { table: Table::new(sink), header: None, unnamed: Vec::new(), by_columns: ByColumns::new(sink) }
     }
 
     pub fn shape(&mut self, value: &Value, sink: &Sink) -> Shape {
@@ -95,8 +97,7 @@ impl Shapes {
     pub fn member(&mut self, name: &str, member: Value, place: &str, sink: &mut Sink) -> Flow {
         sink.expect_more();
         if let Some(names) = shape::header(name, &member) {
-            self.header = Some(Rc::new(Columns::of_header(names, sink).map_err(Stop::Broken)?));
-            return Ok(());
+            return self.name_columns(names, sink);
         }
         if name == "features" {
             // Hugging Face's server names the classes here.
@@ -152,32 +153,34 @@ impl Shapes {
         }
     }
 
-    /// A row as a list of cells. Without a header, its columns go by their places.
+    /// A row as a list of cells.
     fn cells(&mut self, cells: Vec<Value>, place: &str, sink: &mut Sink) -> Flow {
-        let columns = match &self.header {
-            Some(header) => header.clone(),
-            None => {
-                let is_header = shape::is_header(&cells, sink);
-                let name = |(cell, place): (&Value, usize)| {
-                    fields::word(cell).filter(|_| is_header).unwrap_or(place.to_string())
-                };
-                let columns =
-                    Columns::of_header(cells.iter().zip(1..).map(name).collect(), sink).map_err(|problem| {
-                        Stop::Broken(format!(
-                            "{place}: the rows are lists, whose columns go by their places; {problem}"
-                        ))
-                    })?;
-                let columns = self.header.insert(Rc::new(columns)).clone();
-                if is_header {
-                    return Ok(());
-                }
-                columns
+        match self.header.clone() {
+            Some(columns) if cells.len() > columns.len() => {
+                sink.fail(place, format_args!("has {} cells under a header of {}", cells.len(), columns.len()))
             }
-        };
-        if cells.len() > columns.len() {
-            return sink.fail(place, format_args!("has {} cells under a header of {}", cells.len(), columns.len()));
+            Some(columns) => self.table.row(&columns, cells, place, sink),
+            None if self.unnamed.is_empty() && shape::is_header(&cells, sink) => self.name_columns(words(&cells), sink),
+            None => {
+                self.unnamed.push((cells, place.to_owned()));
+                if self.unnamed.len() < headerless::ROWS_JUDGED { Ok(()) } else { self.read_unnamed(sink) }
+            }
         }
-        self.table.row(&columns, cells, place, sink)
+    }
+
+    fn name_columns(&mut self, names: Vec<String>, sink: &Sink) -> Flow {
+        self.header = Some(Rc::new(Columns::of_header(names, sink).map_err(Stop::Broken)?));
+        Ok(())
+    }
+
+    /// Without a header, what the first rows hold names the columns.
+    fn read_unnamed(&mut self, sink: &mut Sink) -> Flow {
+        let rows = std::mem::take(&mut self.unnamed);
+        if !rows.is_empty() {
+            let names = headerless::names(&Vec::from_iter(rows.iter().map(|(cells, _)| words(cells))), sink)?;
+            self.name_columns(names, sink)?;
+        }
+        rows.into_iter().try_for_each(|(cells, place)| self.cells(cells, &place, sink))
     }
 
     fn site(&mut self, site: Site, mut value: Value, place: &str, sink: &mut Sink) -> Flow {
@@ -210,13 +213,19 @@ impl Shapes {
     }
 
     pub fn close_envelope(&mut self, place: &str, sink: &mut Sink) -> Flow {
+        self.read_unnamed(sink)?;
         self.header = None;
         self.by_columns.finish(&mut self.table, place, sink)
     }
 
-    pub fn finish(self, sink: &mut Sink) -> Flow {
-        self.table.finish(sink)
+    pub fn finish(mut self, sink: &mut Sink) -> Flow {
+        let end = self.read_unnamed(sink);
+        self.table.finish(sink).and(end)
     }
+}
+
+fn words(cells: &[Value]) -> Vec<String> {
+    cells.iter().map(|cell| fields::word(cell).unwrap_or_default()).collect()
 }
 
 /// Says what a value lacks, and which option would read it.
@@ -227,10 +236,18 @@ fn no_thread(value: &Value, place: &str, sink: &mut Sink) -> Flow {
     let keys: Vec<String> = object.keys().take(21).cloned().collect();
     let fields = if keys.is_empty() { "none".to_owned() } else { fields::listed(&keys) };
     let in_list = || object.iter().find_map(|(name, member)| unread::listed(name, member)?.text);
-    let remedy =
-        match in_list().filter(|_| !object.values().any(unread::is_prose)).or_else(|| unread::longest_prose(object)) {
-            Some(path) => format!("if its text is in {0}, give {TEXT_COLUMN} {0}", unread::argument(&path)),
-            None => format!("{SHAPES}, or name the field that holds the text with {TEXT_COLUMN}"),
-        };
+    // In a map from numbers to records, the number is no part of the path.
+    fn without_row(path: &str) -> &str {
+        path.split_once('.')
+            .filter(|(row, _)| row.contains(|c: char| c.is_ascii_digit()))
+            .map_or(path, |(_, rest)| rest)
+    }
+    let remedy = match in_list()
+        .filter(|_| !object.values().any(unread::is_prose))
+        .or_else(|| unread::longest_prose(object))
+    {
+        Some(path) => format!("if its text is in {0}, give {TEXT_COLUMN} {0}", unread::argument(without_row(&path))),
+        None => format!("{SHAPES}, or name the field that holds the text with {TEXT_COLUMN}"),
+    };
     sink.fail_once(place, format_args!("this JSON is not a thread (its fields: {fields}); {remedy}"))
 }

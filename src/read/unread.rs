@@ -12,7 +12,7 @@ use crate::secrets::quoted;
 
 /// What exports list beside posts, with words and often an author of their own.
 const NO_POSTS: &str = "attachments files embeds blocks reactions mentions labels tags annotations predictions spans \
-    entities options milestone milestones revisions edits links users";
+    entities options milestone milestones repository project user author owner sender assignee revisions edits links users";
 /// How many items of a list are looked at.
 const SAMPLE: usize = 20;
 
@@ -64,10 +64,21 @@ pub(super) fn listed(name: &str, value: &Value) -> Option<Listed> {
         let Value::Object(item) = item else {
             return is_prose(item).then(|| Listed { list: name.to_owned(), text: None, is_signed: false });
         };
-        let is_author =
-            |name: &String| Role::Author.usual_names().chain(["who", "from", "role"]).any(|usual| usual == key(name));
-        Some(Listed { list: name.to_owned(), text: Some(longest_prose(item)?), is_signed: item.keys().any(is_author) })
+        Some(Listed { list: name.to_owned(), text: Some(longest_prose(item)?), is_signed: is_signed(item) })
     })
+}
+
+/// Whether an object has an author, and no sign of being a thread of its own.
+fn is_signed(item: &Map<String, Value>) -> bool {
+    let keys = Vec::from_iter(item.keys().map(|name| key(name)));
+    let has = |name: &str| keys.iter().any(|own| own == name);
+    Role::Author.usual_names().chain(["who", "role"]).any(has) && !["title", "label", "posts"].into_iter().any(has)
+}
+
+/// The path to what a reply says, where it has no usual name. A short one ends as a sentence does.
+pub(super) fn reply_text(item: &Map<String, Value>) -> Option<String> {
+    let is_sentence = |cell: &Value| cell.as_str().is_some_and(|text| text.ends_with(['.', '!', '?', '。']));
+    longest_prose(item).or_else(|| item.iter().find(|(_, cell)| is_sentence(cell)).map(|(name, _)| name.clone()))
 }
 
 /// Speaks up about a row's cell that is only kept as a field. Where the row has no replies, signed texts in a list
@@ -82,26 +93,38 @@ pub(super) fn check(
 ) -> Flow {
     let name = columns.name_at(index);
     let may_hold_text = fields::is_nested(cell) || cell.as_str().is_some_and(|text| text.len() > 12);
-    if !may_hold_text
-        || columns.is_known && !mentions_replies(name)
-        || sink.options.replies_column.as_deref() == Some(NO_REPLIES)
-        || sink.has_noted(name)
-    {
+    if !may_hold_text || sink.options.replies_column.as_deref() == Some(NO_REPLIES) || sink.has_noted(name) {
         return Ok(());
     }
     let is_read_in_part = columns.is_taken(index) && columns.replies.iter().all(|column| column.index != index);
     let embedded = fields::embedded(cell);
     let (path, option) = match listed(name, embedded.as_ref().unwrap_or(cell)) {
         _ if is_read_in_part => return Ok(()),
+        // A known tool's other fields are its own affair, unless people wrote in them.
+        listed
+            if columns.is_known
+                && !mentions_replies(name)
+                && listed.as_ref().is_none_or(|listed| !listed.is_signed) =>
+        {
+            return Ok(());
+        }
         Some(Listed { list, text, is_signed }) => {
             let path = text.map_or(list.clone(), |text| format!("{list}.{text}"));
-            if is_signed && !has_replies && sink.options.replies_column.is_none() {
-                return broken(unclear(&list, &path, place));
+            if is_signed && !has_replies && !columns.is_known && sink.options.replies_column.is_none() {
+                return broken(stopped(&format!("the texts in {} may be replies", quoted(&list, 80)), &path, place));
             }
             (path, REPLIES_COLUMN)
         }
+        None if cell.is_object() => {
+            let post =
+                cell.as_object().filter(|post| mentions_replies(name) || is_signed(post) && !is_among(name, NO_POSTS));
+            let Some(text) = post.and_then(longest_prose) else { return Ok(()) };
+            (format!("{name}.{text}"), REPLIES_COLUMN)
+        }
         None if !is_prose(cell) => return Ok(()),
-        None if mentions_replies(name) => (name.to_owned(), REPLIES_COLUMN),
+        None if mentions_replies(name) || columns.is(index, "notes followup") && !columns.has(Role::Cause) => {
+            (name.to_owned(), REPLIES_COLUMN)
+        }
         None if !columns.has(Role::Text) && !columns.is_taken(index) => (name.to_owned(), TEXT_COLUMN),
         None => return Ok(()),
     };
@@ -112,11 +135,17 @@ pub(super) fn check(
     )
 }
 
-pub(super) fn unclear(list: &str, path: &str, place: &str) -> String {
-    let (list, path) = (quoted(list, 80), argument(path));
+/// What to say where the text of the replies in `list` has no usual name.
+pub(super) fn unnamed(list: &str, text: &str, place: &str) -> String {
+    let problem = format!("the replies in {} have their text under no usual name", quoted(list, 80));
+    stopped(&problem, &format!("{list}.{text}"), place)
+}
+
+fn stopped(problem: &str, path: &str, place: &str) -> String {
     format!(
-        "{place}: {list} may hold replies, so reading stopped here; give {REPLIES_COLUMN} {path} to read them, or \
-         {REPLIES_COLUMN} {NO_REPLIES} to read no replies"
+        "{place}: {problem}, so reading stopped here; give {REPLIES_COLUMN} {} to read them, or {REPLIES_COLUMN} \
+         {NO_REPLIES} to read no replies",
+        argument(path)
     )
 }
 

@@ -99,6 +99,13 @@ fn records_are_found_in_any_envelope() {
         assert_eq!((causes(&ran), column(&ran, "/labels/status")), ("x y".into(), "· ·".into()), "{input}");
     }
     assert_eq!(causes(&convert_export("label-studio.json").ok()), ["memory_capacity shape_mismatch"; 3].join(" "));
+    let answer = |question: &str, choice: &str| json!({"from_name": question, "value": {"choices": [choice]}});
+    let annotations = json!([{"was_cancelled": true, "result": [answer("cause", "y")]}, {"result": [answer("status", "resolved"), answer("cause", "x")]}]);
+    let tasks = json!([{"annotations": annotations, "data": {}}, {"annotations": annotations, "data": {"text": "a"}}]);
+    assert_eq!(
+        convert(tasks.to_string()).fails(1, &["not a thread"]).json()["labels"],
+        json!({"cause": "x", "status": "resolved", "fix": null})
+    );
     convert(json!({"text": ["a", "b"], "label": ["x"]}).to_string())
         .fails(1, &["text and label do not have the same rows"]);
 }
@@ -137,6 +144,12 @@ fn replies_are_found_under_any_usual_name() {
             {"comments": [jira_comment("a"), jira_comment("b")]}]),
         json!([{"id": 9, "iid": 1, "title": "T", "description": "q", "user_notes_count": 2},
             {"id": "d1", "notes": [{"noteable_id": 9, "body": "a"}, {"noteable_id": 9, "body": "b"}]}]),
+        json!({"thread": {"id": 1, "title": "T"}, "messages": [post("q", 1), post("a", 2), post("b", 3)]}),
+        json!({"title": "T", "op": post("q", 1), "all_replies": [post("a", 2), post("b", 3)]}),
+        json!({"subject": "T", "comments": [post("q", 1), post("a", 2), post("b", 3)]}),
+        json!({"source": post("q", 1), "conversation_parts": {"conversation_parts": [post("a", 2), post("b", 3)]}}),
+        json!({"title": "T", "body": "q", "accepted_answer": post("a", 2), "answers": [post("a", 2), post("b", 3)]}),
+        json!([{"id": 1, "text": "q"}, {"id": 2, "parent_id": 1, "text": "a"}, {"id": 3, "parent_id": 2, "text": "b"}]),
         json!({"id": {"0": 1}, "posts": {"0": ["q", "a", "b"]}}),
         json!({"title": "T", "posts": {"nodes": [post("q", 1), post("a", 2), post("b", 3)]}}),
         json!({"posts": [{"text": "q"}, {"text": "a", "replies": [{"text": "b"}]}]}),
@@ -146,6 +159,8 @@ fn replies_are_found_under_any_usual_name() {
     let chats = json!({"conversations": [{"messages": [post("q", 1), post("a", 2)]}, {"messages": [post("r", 1)]}]});
     assert_eq!(read(chats), "q a | r");
     convert(json!({"comments": [post("a", 2)]}).to_string()).fails(0, &["replies and no question"]);
+    let channel = json!({"guild": {}, "channel": {"type": "GuildTextChat"}, "messages": [post("q", 1)]});
+    convert(channel.to_string()).fails(0, &["a whole channel is read as one thread"]);
     let partial = json!({"text": "q", "replies": {"totalCount": 3, "nodes": [post("a", 2)]}});
     assert_eq!(convert(partial.to_string()).fails(0, &["only 2 of 4"]).json()["complete"], false);
 }
@@ -252,6 +267,16 @@ fn unread_text_is_named_once_with_an_option_that_works() {
         (thrice(json!({"text": q, "activity": {"all": [{"who": "bo", "said": a}]}})), 1, vec![q, a]),
         (thrice(json!({"title": "T", "body": q, "answers": [{"by": "bo", "said": a}]})), 1, vec![q, a]),
         (thrice(json!({"text": q, "comments": {"nodes": [{"said": a}]}})), 1, vec![q, a]),
+        (thrice(json!({"text": q, "replies": [{"by": "bo", "said": "Thanks!"}]})), 1, vec![q, "Thanks!"]),
+        (
+            thrice(
+                json!({"number": 1, "state": "open", "title": "T", "body": q, "trail": [{"user": "bo", "text": a}]}),
+            ),
+            1,
+            vec![q, a],
+        ),
+        (json!({"0": {"words": q}, "1": {"words": q}, "2": {"words": q}}).to_string(), 1, vec![q]),
+        (thrice(json!({"title": "T", "body": q, "outcome": {"author": "bo", "text": a}})), 0, vec![q, a]),
         (thrice(json!({"id": 1, "complaint": q, "answers": [a]})), 1, vec![q, a]),
         (thrice(json!({"id": 1, "annotations": [], "data": {"my words": q}})), 1, vec![q]),
         (json!({"count": 3, "cases": [{"words": q}, {"words": q}, {"words": q}]}).to_string(), 1, vec![q]),
@@ -270,8 +295,12 @@ fn unread_text_is_named_once_with_an_option_that_works() {
             assert_eq!(outline(&convert_with(&["--replies-column", "none"], &input).ok()), [q; 3].join(" | "));
         }
     }
+    let titled = json!({"subject": "T", "_embedded": {"entries": [{"by": "ann", "body": q}, {"by": "bo", "body": a}]}})
+        .to_string();
+    convert(&titled).fails(1, &["--replies-column _embedded.entries.body "]);
+    assert_eq!(texts(&convert_with(&["--replies-column", "_embedded.entries.body"], titled).ok().json()), [q, a]);
     let lists = json!([[1, q, "x"], [2, a, "y"]]).to_string();
-    convert(&lists).fails(1, &["go by their places", "--text-column: 1, 2, 3"]);
+    assert_eq!(causes(&convert(&lists).fails(0, &["column 2 as the text and column 3 as the label"])), "x y");
     assert_eq!(causes(&convert_with(&["--text-column", "2", "--label-column", "3"], lists).ok()), "x y");
     // A thread record's other fields are its own affair.
     let record = json!({"posts": [q], "history": [{"author": "bo", "text": a}]});

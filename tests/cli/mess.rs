@@ -7,6 +7,7 @@ use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
 use crate::archives::{unzip, zip};
+use crate::exports::EXPORTS;
 use crate::formats::{FIXTURES, convert, fixture, ids, texts};
 use crate::run::run;
 
@@ -211,7 +212,12 @@ fn mutate(bytes: &mut Vec<u8>, other: &[u8], random: &mut fastrand::Rng) {
 fn damaged_files_never_crash_a_reader() {
     const BATCH: u64 = 1000;
     let cases = std::env::var("THREADCAUSE_FUZZ_CASES").map_or(2 * BATCH, |cases| cases.parse().unwrap());
-    let seeds = fixtures();
+    let mut seeds = fixtures();
+    let exports = std::fs::read_dir(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(EXPORTS)).unwrap().flatten();
+    seeds.extend(
+        exports.filter_map(|file| Some((file.file_name().into_string().ok()?, std::fs::read(file.path()).ok()?))),
+    );
+    seeds.sort();
     for batch in 0..cases.div_ceil(BATCH) {
         let (mut random, folder) = (fastrand::Rng::with_seed(batch), tempfile::tempdir().unwrap());
         for case in 0..BATCH {

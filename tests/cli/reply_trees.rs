@@ -58,6 +58,11 @@ fn replies_find_their_questions_in_other_files() {
         let ran = convert_folder(&[("issues.csv", questions), replies]).ok();
         assert_eq!((outline(&ran).as_str(), ran.stderr.as_str()), ("q a b | r c", ""), "{replies:?}");
     }
+    let comment = |text: &str| json!({"author_id": 5, "public": true, "body": text});
+    let tickets = json!({"tickets": [{"id": 1, "subject": "T", "description": "q", "requester_id": 5}]}).to_string();
+    let comments = json!({"comments": [comment("q"), comment("a")]}).to_string();
+    let ran = convert_folder(&[("tickets.json", &tickets), ("comments/first.json", &comments)]).ok();
+    assert_eq!((outline(&ran).as_str(), ran.stderr.as_str()), ("q a", ""));
     let topics = [("topics.csv", "id,title\n1,T\n"), ("posts.csv", "topic_id,post_number,raw\n1,1,q\n1,2,a\n")];
     assert_eq!(outline(&convert_folder(&topics).ok()), "q a");
 }

@@ -142,20 +142,21 @@ impl Archive {
         let query = &secrets::mask_thread(opening(thread));
         let words = counts.weigh(&Profile::of(query));
         let close = index.among(&words, LEAST_WORDS, MOST_CLOSE, |place| wanted(&entries[place])).into_iter();
-        let nearness = |place: usize| self.calendar.nearness(day, entries[place].day());
-        let mut close = Vec::from_iter(
-            close.map(|found| (found.place, Likeness::new(found.score).with_nearness(nearness(found.place)))),
-        );
-        close.sort_by(|a, b| b.1.log_odds().total_cmp(&a.1.log_odds()));
+        let likeness = |place: usize, words: f32| {
+            let entry = &entries[place];
+            Likeness::new(words, entry.terms as usize).with_nearness(self.calendar.nearness(day, entry.day()))
+        };
+        let mut close = Vec::from_iter(close.map(|found| (found.place, likeness(found.place, found.score).log_odds())));
+        close.sort_by(|a, b| b.1.total_cmp(&a.1));
 
         let (mut candidates, mut contents) = (Vec::<Candidate>::new(), vec![query.content_hash()]);
-        for (place, Likeness { nearness, .. }) in close {
+        for (place, _) in close {
             let (profile, thread) = self.cache.thread(place)?;
             let content = thread.content_hash();
             let earlier = std::iter::once(query).chain(candidates.iter().map(|earlier| &earlier.thread));
             if !earlier.zip(contents.iter().copied()).any(|earlier| is_same(&earlier, &(&thread, content))) {
                 // The index rounds its weights.
-                let likeness = Likeness::new(words.cosine(&counts.weigh(&profile))).with_nearness(nearness);
+                let likeness = likeness(place, words.cosine(&counts.weigh(&profile)));
                 candidates.push(Candidate { place, thread, likeness });
                 contents.push(content);
             }

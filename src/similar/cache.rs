@@ -52,7 +52,7 @@ pub(super) struct Entry {
     /// Where its record ends.
     end: u64,
     /// How many words of the record are the profile.
-    terms: u32,
+    pub(super) terms: u32,
     /// 0 without a date.
     day: Day,
     is_unsolved: u16,

@@ -70,7 +70,8 @@ impl<'a> Collection<'a> {
     /// Without the dates.
     pub(super) fn likeness(&self, own: usize, other: usize) -> Likeness {
         let meaning = |place: usize| self.questions[place].meaning.as_ref();
-        Likeness::new(self.words[own].cosine(&self.words[other])).with_meanings(meaning(own), meaning(other))
+        Likeness::new(self.words[own].cosine(&self.words[other]), self.questions[other].profile.0.len())
+            .with_meanings(meaning(own), meaning(other))
     }
 }
 

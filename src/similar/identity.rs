@@ -63,7 +63,9 @@ impl<'a> Name<'a> {
 fn file_and_row(id: &str) -> Option<(&str, Option<&str>)> {
     let (input, row) = id.rsplit_once('#').map_or((id, None), |(input, row)| (input, Some(row)));
     let file = input.rsplit(['/', '\\']).next()?;
-    (id.is_empty() || file.contains('.') || ["stdin", "request", "pasted"].contains(&file) && row.is_some())
+    let is_extension = |end: &str| end.starts_with(char::is_alphabetic) && end.chars().all(char::is_alphanumeric);
+    let has_extension = file.rsplit_once('.').is_some_and(|(_, end)| is_extension(end));
+    (id.is_empty() || has_extension || ["stdin", "request", "pasted"].contains(&file) && row.is_some())
         .then_some((file, row))
 }
 

@@ -11,7 +11,9 @@ use crate::Thread;
 const WORDS: f32 = 1.05;
 const MEANING: f32 = 1.84;
 const NEARNESS: f32 = 0.69;
+const LENGTH: f32 = 0.32;
 const BIAS: f32 = -1.57;
+const USUAL_TERMS: f32 = 180.0;
 /// Keeps the log-odds of the words' cosine finite.
 const MARGIN: f32 = 0.03;
 
@@ -20,15 +22,17 @@ const MARGIN: f32 = 0.03;
 pub(super) struct Likeness {
     /// The cosine of their vectors of terms.
     pub(super) words: f32,
+    /// Of the other thread, in nats above the usual. A cosine flatters a short text, such as a template left blank.
+    length: f32,
     /// As [`Calendar::nearness`] gives it.
-    pub(super) nearness: f32,
+    nearness: f32,
     /// The cosine of the network's vectors.
     meaning: Option<f32>,
 }
 
 impl Likeness {
-    pub(super) fn new(words: f32) -> Self {
-        Self { words: words.min(1.0), ..Self::default() }
+    pub(super) fn new(words: f32, terms_of_other: usize) -> Self {
+        Self { words: words.min(1.0), length: ((terms_of_other + 1) as f32 / USUAL_TERMS).ln(), ..Self::default() }
     }
 
     pub(super) fn with_nearness(self, nearness: f32) -> Self {
@@ -46,9 +50,9 @@ impl Likeness {
 
     pub(super) fn log_odds(self) -> f32 {
         let (words, nearness, meaning) = (self.words, self.nearness, self.meaning());
-        // The same text is a duplicate however many years lie between.
-        let dates = NEARNESS * nearness * (1.0 - words);
-        BIAS + WORDS * ((words + MARGIN) / (1.0 + MARGIN - words)).ln() + MEANING * meaning + dates
+        // The same text is a duplicate however many years lie between, and however short it is.
+        let circumstances = (NEARNESS * nearness + LENGTH * self.length) * (1.0 - words);
+        BIAS + WORDS * ((words + MARGIN) / (1.0 + MARGIN - words)).ln() + MEANING * meaning + circumstances
     }
 
     pub(super) fn score(self) -> f32 {

@@ -127,3 +127,15 @@ def test_own_labels_without_status_or_dates(page: Page, binary: Path, tmp_path: 
     expect(page.locator("#causes td.label button")).to_have_text([cause["label"] for cause in figures["causes"]])
     expect(page.get_by_label("Status")).to_be_hidden()
     assert {(row["status"], row["resolved"], row["date"]) for row in saved_csv(page)} == {("", "", "")}
+
+
+def test_a_recurring_problem_shows_its_fix_and_lists_its_threads(page: Page, binary: Path, tmp_path: Path) -> None:
+    [problem] = open_report(page, binary, tmp_path, forum())["causes"][0]["problems"]
+    card = page.locator("#recurring")
+    card.get_by_text("Best fix").click()
+    expect(card.locator("pre")).to_have_text("Use 400.")
+    expect(page.locator("#count")).to_have_text("34 threads")
+    card.get_by_role("button", name=problem["name"]).click()
+    page.reload()
+    expect(page.locator("#count")).to_have_text("31 of 34 threads")
+    expect(page.locator("#chips")).to_contain_text(problem["name"])

@@ -133,3 +133,11 @@ def test_a_log_shows_no_status_or_fix(page: Page, serve: Serve) -> None:
     assert page.locator("#headline, #status-summary, #verdicts a[href^='#post-'], .post.fix, #thread .status").count() == 0
     paste(page, "epoch 1 loss 0.3", log=True, no_error=True, cause=None, similar=[], warnings=[])
     expect(page.locator("#verdicts")).to_have_text("No error found in this output.")
+
+
+def test_duplicates_from_an_archive_are_listed_as_text(page: Page, serve: Serve, threads: Path) -> None:
+    page.goto(serve("--duplicates-in", threads))
+    paste(page, ERROR)
+    listed = page.locator("#verdicts section", has_text="Possible duplicates")
+    expect(listed.locator("li").first).to_contain_text(f"{MARKUP} 0.")
+    expect(listed.locator("a, img")).to_have_count(0)

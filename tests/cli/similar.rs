@@ -22,25 +22,25 @@ fn accepted(id: &str) -> Value {
     thread(id, json!({"accepted_post": 2}))
 }
 
-struct Desk(tempfile::TempDir);
+pub struct Desk(tempfile::TempDir);
 
 impl Desk {
-    fn with(threads: &[Value]) -> Self {
+    pub fn with(threads: &[Value]) -> Self {
         let desk = Self(tempfile::tempdir().unwrap());
         fs::create_dir(desk.path("archive")).unwrap();
         desk.write("archive/a.jsonl", threads);
         desk
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
-    fn write(&self, name: &str, threads: &[Value]) {
+    pub fn write(&self, name: &str, threads: &[Value]) {
         fs::write(self.path(name), threads.iter().map(|thread| format!("{thread}\n")).collect::<String>()).unwrap();
     }
 
-    fn predict(&self, input: &str, args: &[&str]) -> Ran {
+    pub fn predict(&self, input: &str, args: &[&str]) -> Ran {
         let mut command = command(&["predict"]);
         command.args(args).current_dir(self.0.path()).env("THREADCAUSE_CACHE", self.path("cache"));
         finish(&mut command, input.as_bytes())
@@ -50,7 +50,7 @@ impl Desk {
         self.predict(input, &["--format", "json", "--similar-in", "archive"])
     }
 
-    fn cache_file(&self) -> PathBuf {
+    pub fn cache_file(&self) -> PathBuf {
         let files: Vec<_> =
             fs::read_dir(self.path("cache/similar")).unwrap().map(|file| file.unwrap().path()).collect();
         assert_eq!(files.len(), 1);

@@ -33,7 +33,7 @@ def main() -> None:
     groups = [problem["ids"] for cause in figures["causes"] for problem in cause["problems"]]
     print(f"in all: {sum(map(len, groups))} of {figures['threads']} threads in {len(groups)} groups")
     # The most typical thread would match itself, so it is never drawn.
-    sample = random.Random(1).sample([(member, ids[0]) for ids in groups for member in ids[1:]], JUDGED)
+    sample = random.Random(2).sample([(member, ids[0]) for ids in groups for member in ids[1:]], JUDGED)
     same = are_same(sample, threads, ROOT / "eval" / "recurring-judgements.csv")
     print(f"about the same problem as the group's most typical thread: {share([same[pair] for pair in sample])}")
 

@@ -14,11 +14,15 @@ use super::{Collection, Match, Vector, keep_first};
 const HEADLINE: f32 = 0.4;
 const WORDS: f32 = 0.3;
 const MEANING: f32 = 0.3;
-const CLOSE: f32 = 0.35;
+const CLOSE: f32 = 0.36;
+/// In a second round, this is enough to join a group that has a core of so many members.
+const LOOSELY_CLOSE: f32 = 0.3;
+const CORE: usize = 3;
 const MOST_PAIRS_EACH: usize = 8;
 /// So many members stand for a larger group.
-const SAMPLE: usize = 6;
-const LEAST_MEMBERS: usize = 3;
+const SAMPLE: usize = 8;
+/// Titles such as "Cannot install" are alike for any problem, so the whole questions must agree a little too.
+const LEAST_MEAN_WORDS: f32 = 0.11;
 
 impl Collection<'_> {
     /// The groups among the ascending `places`. Each member has its mean closeness to the rest, and the most typical
@@ -26,25 +30,38 @@ impl Collection<'_> {
     pub(crate) fn groups(&self, places: &[usize]) -> Vec<Vec<Match>> {
         let mut group_of: AHashMap<usize, usize> = places.iter().copied().zip(0..).collect();
         let mut groups = Vec::from_iter(places.iter().map(|&place| vec![place]));
-        let mut refused = AHashSet::new();
-        for (_, pair) in self.close_pairs(places) {
-            let mut pair = pair.map(|place| group_of[&place]);
-            pair.sort_by_key(|&group| (groups[group].len(), group));
-            let [smaller, larger] = pair;
-            // Two groups get another try once one of them has doubled.
-            let attempt = pair.map(|group| (group, groups[group].len().ilog2()));
-            if smaller == larger || refused.contains(&attempt) {
-                continue;
+        let pairs = self.close_pairs(places);
+        for (least_closeness, least_members) in [(CLOSE, 1), (LOOSELY_CLOSE, CORE)] {
+            let mut tried = AHashSet::new();
+            for (_, pair) in &pairs {
+                let mut pair = pair.map(|place| group_of[&place]);
+                pair.sort_by_key(|&group| (groups[group].len(), group));
+                let [smaller, larger] = pair;
+                // Two groups get another try once one of them has doubled.
+                let attempt = pair.map(|group| (group, groups[group].len().ilog2()));
+                if smaller == larger || groups[larger].len() < least_members || !tried.insert(attempt) {
+                    continue;
+                }
+                if mean_over_pairs(&groups[smaller], &groups[larger], |a, b| self.closeness(a, b)) >= least_closeness {
+                    let moved = std::mem::take(&mut groups[smaller]);
+                    group_of.extend(moved.iter().map(|&place| (place, larger)));
+                    groups[larger].extend(moved);
+                }
             }
-            if self.mean_closeness(&groups[smaller], &groups[larger]) < CLOSE {
-                refused.insert(attempt);
-                continue;
-            }
-            let moved = std::mem::take(&mut groups[smaller]);
-            group_of.extend(moved.iter().map(|&place| (place, larger)));
-            groups[larger].extend(moved);
         }
-        groups.par_iter().filter(|members| members.len() >= LEAST_MEMBERS).map(|members| self.ranked(members)).collect()
+        groups.par_iter().filter(|members| self.is_a_problem(members)).map(|members| self.ranked(members)).collect()
+    }
+
+    /// A few threads are often alike by chance, so a small group must be the closer.
+    fn is_a_problem(&self, members: &[usize]) -> bool {
+        let least_closeness = match members.len() {
+            0..3 => return false,
+            3 => 0.5,
+            4 => 0.42,
+            _ => 0.0,
+        };
+        mean_over_pairs(members, members, |a, b| self.closeness(a, b)) >= least_closeness
+            && mean_over_pairs(members, members, |a, b| self.likeness(a, b).words) >= LEAST_MEAN_WORDS
     }
 
     /// The closest first.
@@ -65,7 +82,7 @@ impl Collection<'_> {
 
     fn ranked(&self, members: &[usize]) -> Vec<Match> {
         let typical = |&place: &usize| {
-            let others = sample(members, 3 * SAMPLE).filter(|&other| other != place);
+            let others = sample(members, 2 * SAMPLE).filter(|&other| other != place);
             Match { place, score: mean(others.map(|other| self.closeness(place, other))) }
         };
         let mut ranked: Vec<Match> = members.par_iter().map(typical).collect();
@@ -73,14 +90,15 @@ impl Collection<'_> {
         ranked
     }
 
-    fn mean_closeness(&self, one: &[usize], other: &[usize]) -> f32 {
-        mean(sample(one, SAMPLE).flat_map(|a| sample(other, SAMPLE).map(move |b| self.closeness(a, b))))
-    }
-
     fn closeness(&self, a: usize, b: usize) -> f32 {
         let likeness = self.likeness(a, b);
         HEADLINE * self.headlines[a].cosine(&self.headlines[b]) + WORDS * likeness.words + MEANING * likeness.meaning()
     }
+}
+
+fn mean_over_pairs(one: &[usize], other: &[usize], measure: impl Fn(usize, usize) -> f32) -> f32 {
+    let pairs = sample(one, SAMPLE).flat_map(|a| sample(other, SAMPLE).map(move |b| (a, b)));
+    mean(pairs.filter(|(a, b)| a != b).map(|(a, b)| measure(a, b)))
 }
 
 /// At most so many, evenly spread.

@@ -75,7 +75,7 @@ def speed(binary: Path, corpus: Path, folder: Path) -> None:
 
     def ask(step: str, thread: Record) -> None:
         before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-        command = [binary, "predict", "--duplicates-in", archive]
+        command = [str(binary), "predict", "--duplicates-in", str(archive)]
         subprocess.run(command, input=json.dumps(thread).encode(), stdout=subprocess.DEVNULL, check=True)
         wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
         print(f"{step}: {wall:.2f} s, processor time {sum(after[:2]) - sum(before[:2]):.2f} s")

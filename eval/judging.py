@@ -21,7 +21,12 @@ def site_threads(corpus: Path, site: str, parts: tuple[str, ...] = ("train", "un
 def show(thread: Record) -> str:
     """The title, the opening words without the template and the code, and the last error."""
     question = thread["posts"][0]["text"]
-    prose = re.sub(r"<details>.*?</details>|```.*?```|<!--.*?-->|^(#|- \[|_No resp)[^\n]*", "", question, flags=re.DOTALL | re.MULTILINE)
+    prose = re.sub(
+        r"<details>.*?</details>|```.*?```|<!--.*?-->|^(#|- \[|_No resp)[^\n]*",
+        "",
+        question,
+        flags=re.DOTALL | re.MULTILINE,
+    )
     errors = re.findall(r"\w*(?:rror|ERROR):.*", question)
     parts = [thread["title"][:110], " ".join(prose.split())[:150], *(error[:90] for error in errors[-1:])]
     return " | ".join(" ".join(part.split()) for part in parts)

@@ -34,13 +34,33 @@ class Classifier:
 
     @overload
     def predict(  # type: ignore[overload-overlap]
-        self, source: DataFrame, explain: bool = ..., *, duplicates_in: Source | DataFrame | None = ..., progress: bool = ..., **columns: str | None
+        self,
+        source: DataFrame,
+        explain: bool = ...,
+        *,
+        duplicates_in: Source | DataFrame | None = ...,
+        progress: bool = ...,
+        **columns: str | None,
     ) -> DataFrame: ...
     @overload
     def predict(  # type: ignore[overload-cannot-match]  # Without pandas, DataFrame is Any.
-        self, source: Source, explain: bool = ..., *, duplicates_in: Source | DataFrame | None = ..., progress: bool = ..., **columns: str | None
+        self,
+        source: Source,
+        explain: bool = ...,
+        *,
+        duplicates_in: Source | DataFrame | None = ...,
+        progress: bool = ...,
+        **columns: str | None,
     ) -> list[Prediction]: ...
-    def predict(self, source: Any, explain: bool = False, *, duplicates_in: Any = None, progress: bool = True, **columns: str | None) -> Any:
+    def predict(
+        self,
+        source: Any,
+        explain: bool = False,
+        *,
+        duplicates_in: Any = None,
+        progress: bool = True,
+        **columns: str | None,
+    ) -> Any:
         """Names the root cause, the status and the fix post of each thread.
 
         `source` is a text, a `pathlib.Path`, a thread as a dict, or an iterable of those, and gives a list of dicts.
@@ -77,13 +97,25 @@ def builtin() -> Classifier:
 
 @overload
 def predict(  # type: ignore[overload-overlap]
-    source: DataFrame, explain: bool = ..., *, duplicates_in: Source | DataFrame | None = ..., progress: bool = ..., **columns: str | None
+    source: DataFrame,
+    explain: bool = ...,
+    *,
+    duplicates_in: Source | DataFrame | None = ...,
+    progress: bool = ...,
+    **columns: str | None,
 ) -> DataFrame: ...
 @overload
 def predict(  # type: ignore[overload-cannot-match]
-    source: Source, explain: bool = ..., *, duplicates_in: Source | DataFrame | None = ..., progress: bool = ..., **columns: str | None
+    source: Source,
+    explain: bool = ...,
+    *,
+    duplicates_in: Source | DataFrame | None = ...,
+    progress: bool = ...,
+    **columns: str | None,
 ) -> list[Prediction]: ...
-def predict(source: Any, explain: bool = False, *, duplicates_in: Any = None, progress: bool = True, **columns: str | None) -> Any:
+def predict(
+    source: Any, explain: bool = False, *, duplicates_in: Any = None, progress: bool = True, **columns: str | None
+) -> Any:
     """`Classifier.predict` with the built-in model, which is loaded on the first call."""
     return builtin().predict(source, explain, duplicates_in=duplicates_in, progress=progress, **columns)
 

@@ -185,8 +185,9 @@ fn a_cause_lists_its_recurring_problems_with_their_figures() {
             8,
         ),
         (
-            "Cannot stack my batches",
-            "RuntimeError: stack expects each tensor to be equal size, but got [3, 20] at entry 0",
+            "Conv2d rejects my grey images",
+            "RuntimeError: Given groups=1, weight of size [64, 3, 7, 7], expected input[8, 1, 224, 224] to have 3 \
+             channels, but got 1 channels instead",
             4,
         ),
     ];
@@ -200,13 +201,13 @@ fn a_cause_lists_its_recurring_problems_with_their_figures() {
     }
     threads[2]["posts"].as_array_mut().unwrap().push(json!({"author": "max", "text": "Set in_features to 400."}));
     threads[2]["accepted_post"] = json!(2);
-    threads.push(issue(13, "Conv2d input", "RuntimeError: Expected 3D (unbatched) or 4D (batched) input to conv2d"));
+    threads.push(issue(13, "Cannot reshape", "ValueError: cannot reshape array of size 12 into shape (5,5)"));
     let figures = report(&threads);
     let causes = figures["causes"].as_array().unwrap();
     let found = Vec::from_iter(causes.iter().flat_map(|cause| cause["problems"].as_array().unwrap()));
-    let [linear, stack] = found[..] else { panic!("{found:?}") };
+    let [linear, conv] = found[..] else { panic!("{found:?}") };
     assert_eq!((&linear["name"], &linear["threads"]), (&json!("Linear layer has the wrong size"), &json!(8)));
-    let mut members: Vec<String> = serde_json::from_value(stack["ids"].clone()).unwrap();
+    let mut members: Vec<String> = serde_json::from_value(conv["ids"].clone()).unwrap();
     members.sort();
     assert_eq!(members, ["10", "11", "12", "9"]);
     assert_eq!(linear["resolution"]["rate"], 0.125);
@@ -215,7 +216,7 @@ fn a_cause_lists_its_recurring_problems_with_their_figures() {
     assert_eq!(linear["trend"]["direction"], "falling");
     let trend =
         json!({"direction": "rising", "first": "2024-09-01", "last": "2024-12-01", "recent": 4, "since": "2024-09-01"});
-    assert_eq!(stack["trend"], trend);
+    assert_eq!(conv["trend"], trend);
 }
 
 #[test]

@@ -8,6 +8,7 @@ import csv
 import gzip
 import io
 import json
+import random
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -56,13 +57,14 @@ def score_starts(binary: str, threads: list[Record]) -> None:
     def is_grouped(texts: list[str]) -> bool:
         return len(starts_found(binary, texts)) < len(texts)
 
-    for size in (3, 30):
+    for size in (3, 10, 30):
         parts = [threads[start : start + size] for start in range(0, min(len(threads), 100 * size) - size, size)]
         tables = {
             "posts": [[text for text, _ in laid_out(part)] for part in parts if len(laid_out(part)) >= 2 * size],
             "questions": [[text for text, is_start in laid_out(part) if is_start] for part in parts],
             "titles": [[thread["title"] for thread in part] for part in parts],
         }
+        tables["shuffled posts"] = [random.Random(0).sample(texts, len(texts)) for texts in tables["posts"]]
         for kind, texts in tables.items():
             share(f"tables of {size} threads' {kind} that are grouped", list(map(is_grouped, texts)))
 

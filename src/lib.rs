@@ -77,7 +77,7 @@ pub use error::{Error, Result};
 pub use prediction::{
     Duplicate, Evidence, EvidenceLine, Fix, Known, Party, Prediction, ReportedError, Similar, TaskVerdict, Verdict,
 };
-pub use read::{Options as ReadOptions, hush_parquet_panics};
+pub use read::{Options as ReadOptions, Rows, hush_parquet_panics};
 pub use similar::Archive;
 pub use site_facts::State;
 pub use thread::{Labels, Post, Thread};

@@ -37,6 +37,7 @@ pub(crate) const OVERWRITE: OptionName = OptionName("overwrite");
 pub(crate) const REPLIES_COLUMN: OptionName = OptionName("replies_column");
 pub(crate) const RESUME: OptionName = OptionName("resume");
 pub(crate) const REVIEW: OptionName = OptionName("review");
+pub(crate) const ROWS: OptionName = OptionName("rows");
 pub(crate) const SEED: OptionName = OptionName("seed");
 pub(crate) const TASK: OptionName = OptionName("task");
 pub(crate) const TEXT_COLUMN: OptionName = OptionName("text_column");

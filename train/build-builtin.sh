@@ -24,8 +24,8 @@ cp "$work/distilled/teacher-scores.jsonl.gz" train/
 
 # Whose turn it is, is read from this model's vectors too.
 python train/turns.py "$corpus"/{train,unlabelled,more}.jsonl.gz >"$work/turns.jsonl"
-target/release/threadcause cues "$corpus"/{train,unlabelled,more}.jsonl.gz --model models/builtin --turns "$work/turns.jsonl" \
-    --labels train/{second,extra,conversation,more}-labels.jsonl.gz --out models/cues.safetensors
+target/release/threadcause cues "$corpus"/{train,unlabelled,more}.jsonl.gz train/starter --model models/builtin \
+    --turns "$work/turns.jsonl" --labels train/{second,extra,conversation,more}-labels.jsonl.gz --out models/cues.safetensors
 
 # The look-alikes are ranked by this model's vectors, and are listed with no other. Build the program again afterwards.
 target/release/threadcause index "$corpus"/{train,unlabelled,more}.jsonl.gz --model models/builtin \

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from typing_extensions import TypeIs
 
-COLUMN_OPTIONS = ("text_column", "title_column", "thread_column", "author_column", "label_column", "replies_column")
+COLUMN_OPTIONS = ("text_column", "title_column", "thread_column", "author_column", "label_column", "replies_column", "rows")
 
 
 class Text(NamedTuple):

@@ -30,13 +30,16 @@ pub(super) struct InputArgs {
     /// The column that holds a reply or a list of them, or `none`
     #[arg(long, value_name = "NAME")]
     replies_column: Option<String>,
+    /// What the rows are, where no column groups them [default: posts only where their text makes it plain]
+    #[arg(long, value_enum, value_name = "WHAT")]
+    rows: Option<read::Rows>,
 }
 
 impl InputArgs {
     pub(super) fn options(&self) -> read::Options {
-        let Self { text_column, title_column, thread_column, author_column, label_column, replies_column } =
+        let Self { text_column, title_column, thread_column, author_column, label_column, replies_column, rows } =
             self.clone();
-        read::Options { text_column, title_column, thread_column, author_column, label_column, replies_column }
+        read::Options { text_column, title_column, thread_column, author_column, label_column, replies_column, rows }
     }
 
     /// Starts to read `paths`, any of which may be a URL, or standard input where there are none.

@@ -1,6 +1,7 @@
 //! Small linear models that are built into the program beside the network: whether a GPU is involved, whose turn it is,
 //! and where a thread starts among the rows of a table. `train::cues` fits them.
 
+pub(crate) mod conversations;
 pub(crate) mod gpu;
 pub(crate) mod starts;
 pub(crate) mod turn;

@@ -1,6 +1,7 @@
 //! Where a thread starts among posts that are laid end to end. A question has a tone of its own, and shares its rare
 //! words with the post after it, not with those before.
 
+use super::BUILTIN;
 use crate::lexical::Ngrams;
 use crate::lexical::features::{Features, ends, opening};
 use crate::text::lines::prefix;
@@ -9,6 +10,10 @@ use crate::text::lines::prefix;
 pub(crate) const LOOK_BACK: usize = 3;
 /// The steps of likeness that the model tells apart.
 const LIKENESS: [f32; 5] = [0.002, 0.01, 0.03, 0.08, 0.2];
+/// A little more than that of the vocabulary's rarest words.
+const UNKNOWN_RARITY: f32 = 10.0;
+/// At 0, terse questions are often missed.
+const LEAST_START: f32 = -0.15;
 
 pub(crate) struct Starts {
     /// It has no outputs, and serves to tell how rare a word is.
@@ -24,6 +29,10 @@ pub(crate) struct Topic(Vec<(u32, f32)>);
 impl Topic {
     pub(crate) fn words(post: &str) -> Features {
         Features::default().with("words", 1.0, false, [prefix(post, 3000)])
+    }
+
+    pub(crate) fn new(post: &str) -> Self {
+        Self::of(post, &BUILTIN.starts.vocabulary)
     }
 
     pub(crate) fn of(post: &str, vocabulary: &Ngrams) -> Self {
@@ -47,8 +56,15 @@ impl Topic {
     }
 }
 
-/// A little more than that of the vocabulary's rarest words.
-const UNKNOWN_RARITY: f32 = 10.0;
+pub(crate) fn is_start<'a>(
+    post: &str,
+    topic: &Topic,
+    earlier: impl IntoIterator<Item = &'a Topic>,
+    next: Option<&Topic>,
+) -> bool {
+    let features = in_context(post, topic.likeness_to(earlier), next.map(|next| topic.likeness(next)));
+    BUILTIN.starts.in_context.scores(&features)[0] > LEAST_START
+}
 
 pub(crate) fn alone(post: &str) -> Features {
     let end = format!("{} _end", ends(post, 0, 120)[1]);

@@ -25,11 +25,12 @@ const MOST_SHAPES: usize = 100_000;
 /// Whether lines that only a running program prints stand between the rows of `data`, whose cells `delimiters` part.
 pub(super) fn interrupts(data: &[u8], delimiters: &[char]) -> bool {
     let data = String::from_utf8_lossy(&data[..data.len().min(SIGN_BYTES)]);
-    let (stamps, mut is_quoted, mut progress) = (Stamps::of(&data), false, 0);
+    let (stamps, mut is_quoted, mut progress) = (Stamps::of(&data), [false; 2], 0);
     data.split(['\n', '\r']).any(|line| {
-        let quotes = line.matches('"').count() - line.matches("\\\"").count();
-        let is_free = !is_quoted && quotes == 0;
-        is_quoted ^= quotes % 2 == 1;
+        // A backslash escapes a quote in some files, and is plain text in others.
+        let (all, escaped) = (line.matches('"').count(), line.matches("\\\"").count());
+        let is_free = is_quoted == [false; 2] && all == escaped;
+        is_quoted = [is_quoted[0] ^ (all % 2 == 1), is_quoted[1] ^ ((all - escaped) % 2 == 1)];
         let text = stamps.split(line).1;
         let is_row = delimiters.is_empty() || text.contains(delimiters);
         is_free

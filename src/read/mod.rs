@@ -35,6 +35,7 @@ mod label_cell;
 mod layouts;
 mod links;
 mod log;
+mod loose_rows;
 mod markdown;
 mod markdown_table;
 mod merge;
@@ -114,6 +115,19 @@ pub struct Options {
     pub label_column: Option<String>,
     /// Holds replies, beside the columns with usual names. Several are separated by commas, and `none` reads no replies.
     pub replies_column: Option<String>,
+    /// What the rows are, where no column groups them. `None` takes them for posts only where their text makes it plain.
+    pub rows: Option<Rows>,
+}
+
+/// What the rows of a table are.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Rows {
+    /// Each is a thread of its own
+    Threads,
+    /// Each is a post, and a thread's posts follow each other
+    Posts,
 }
 
 #[derive(Debug)]

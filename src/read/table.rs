@@ -6,12 +6,13 @@ use serde_json::Value;
 
 use super::columns::{Columns, KnownColumns, Role};
 use super::gather::{self, Piece, Store};
+use super::loose_rows::LooseRows;
 use super::row::{Cells, Row};
 use super::sink::{Flow, Sink, is_blank};
 use super::source::too_large;
 use super::ticket_state::StatusColumn;
-use super::{fields, record};
-use crate::option_names::THREAD_COLUMN;
+use super::{Rows, fields, record};
+use crate::option_names::{ROWS, THREAD_COLUMN};
 
 pub(super) struct Table {
     store: Store,
@@ -23,8 +24,9 @@ pub(super) struct Table {
     pub known: KnownColumns,
     /// What the last row was grouped by, where rows repeat their question.
     last_question: String,
-    /// Rows that may be posts of longer threads, for all that the table tells.
-    loose_rows: usize,
+    loose: LooseRows,
+    /// Counts the rows that may be posts of longer threads, for all that the table tells.
+    doubtful_rows: usize,
     last_id: String,
     /// The input broke off, so the last row's thread may lack posts.
     pub is_cut_off: bool,
@@ -40,7 +42,8 @@ impl Table {
             class_names: HashMap::new(),
             known: KnownColumns::default(),
             last_question: String::new(),
-            loose_rows: 0,
+            loose: LooseRows::new(sink.options.rows),
+            doubtful_rows: 0,
             last_id: String::new(),
             is_cut_off: false,
         }
@@ -83,19 +86,26 @@ impl Table {
             return Ok(());
         }
         let is_repeat = !row.thread.id.is_empty() && !row.links.is_in_tree && row.thread.id == self.last_id;
-        let stands_alone = [Role::Title, Role::Answer, Role::Cause].into_iter().any(|role| columns.has(role))
-            || !row.replies.is_empty()
-            || row.links.is_in_tree;
-        self.loose_rows += if is_repeat { 2 } else { usize::from(!stands_alone) };
+        let is_whole =
+            columns.has(Role::Answer) || columns.has(Role::Cause) || !row.replies.is_empty() || row.links.is_in_tree;
+        let stands_alone = is_whole || columns.has(Role::Title);
+        self.doubtful_rows += if is_repeat { 2 } else { usize::from(!stands_alone) };
+        if is_whole {
+            self.loose.settle_on(Rows::Threads);
+        }
         self.last_id.clone_from(&row.thread.id);
         if !self.status_column.is_settled() && (row.status_or_state.is_some() || self.held.is_some()) {
             let (store, pieces) = self.held.get_or_insert_with(|| (Store::new(sink.scratch), Vec::new()));
             pieces.push(store.put("", &row)?);
             return Ok(());
         }
-        self.release(sink)?;
-        let row = self.with_status(row, sink)?;
-        sink.rows(vec![row])
+        self.release_held(sink)?;
+        self.loose.add(self.with_status(row, sink)?);
+        self.pass_on(sink)
+    }
+
+    fn pass_on(&mut self, sink: &mut Sink) -> Flow {
+        self.loose.ready.drain(..).try_for_each(|rows| sink.rows(rows))
     }
 
     /// What a row shares with the others that repeat its question, or that leave it blank below it.
@@ -110,12 +120,18 @@ impl Table {
         last
     }
 
-    /// Passes on the rows that are held, reading their `status` by what the column has shown so far.
+    /// Passes on the rows that wait, reading them by what the table has shown so far.
     pub fn release(&mut self, sink: &mut Sink) -> Flow {
+        self.release_held(sink)?;
+        self.loose.settle();
+        self.pass_on(sink)
+    }
+
+    fn release_held(&mut self, sink: &mut Sink) -> Flow {
         let Some((mut store, pieces)) = self.held.take() else { return Ok(()) };
         for piece in &pieces {
-            let row = self.with_status(store.get(piece)?, sink)?;
-            sink.rows(vec![row])?;
+            self.loose.add(self.with_status(store.get(piece)?, sink)?);
+            self.pass_on(sink)?;
         }
         Ok(())
     }
@@ -137,10 +153,19 @@ impl Table {
     /// Passes on the grouped threads, in the order of their first rows.
     pub fn finish(mut self, sink: &mut Sink) -> Flow {
         self.release(sink)?;
-        if self.loose_rows > 1 {
-            sink.note(&format!(
-                "no column groups the rows into threads, so each is read on its own; {THREAD_COLUMN} names one"
-            ))?;
+        self.loose.finish();
+        self.pass_on(sink)?;
+        match (sink.options.rows, self.loose.posts, self.loose.threads) {
+            (None, posts @ 1.., threads) => sink.note(&format!(
+                "its rows read as questions and their replies, so {posts} posts were grouped into {threads} threads by \
+                 their text, which is not always right; {THREAD_COLUMN} names a column that groups them, and {ROWS} \
+                 threads keeps them apart"
+            ))?,
+            (None, ..) if self.doubtful_rows > 1 => sink.note(&format!(
+                "no column groups the rows into threads, so each is read on its own; {THREAD_COLUMN} names one, and \
+                 {ROWS} posts groups them by their text"
+            ))?,
+            _ => {}
         }
         let unfinished = self.grouped.last().map(|last| last.key).filter(|_| self.is_cut_off);
         let mut grouped = std::mem::take(&mut self.grouped);

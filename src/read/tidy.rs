@@ -32,11 +32,16 @@ pub(super) fn tidy(mut thread: Thread) -> Thread {
     thread
 }
 
+static BANNER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^[ \t]*Solved by [^\n]{1,80}? in post #([0-9]{1,9})\b").unwrap());
+
+pub(super) fn has_solved_banner(text: &str) -> bool {
+    text.contains(" in post #") && BANNER.is_match(text)
+}
+
 /// Discourse ends a solved question with a banner and an excerpt of the solution. Returns the post that it names.
 fn remove_solved_banner(text: &mut String) -> Option<u32> {
-    static BANNER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^[ \t]*Solved by [^\n]{1,80}? in post #([0-9]{1,9})\b").unwrap());
-    if !text.contains(" in post #") {
+    if !has_solved_banner(text) {
         return None;
     }
     let found = BANNER.captures(text)?;

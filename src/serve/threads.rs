@@ -35,6 +35,7 @@ pub(super) struct Options {
     thread_column: Option<String>,
     author_column: Option<String>,
     replies_column: Option<String>,
+    rows: Option<read::Rows>,
 }
 
 #[derive(Serialize)]
@@ -106,9 +107,16 @@ fn read(app: &App, body: Vec<u8>, options: Options) -> Result<Read, Refusal> {
     if is_link(&body) {
         read.notes.push("the server fetches no links; run `threadcause fetch URL` and send what it prints".to_owned());
     }
-    let Options { name, text_column, title_column, thread_column, author_column, replies_column, .. } = options;
-    let columns =
-        read::Options { text_column, title_column, thread_column, author_column, replies_column, label_column: None };
+    let Options { name, text_column, title_column, thread_column, author_column, replies_column, rows, .. } = options;
+    let columns = read::Options {
+        text_column,
+        title_column,
+        thread_column,
+        author_column,
+        replies_column,
+        rows,
+        label_column: None,
+    };
     let mut text_bytes = 0;
     for event in read::bytes(prefix(&secrets::mask(&name.unwrap_or_default()), 200), body, &columns) {
         match event {

@@ -40,10 +40,14 @@ fn fit_starts(threads: &[Thread]) -> Starts {
     };
     let mut threads = Vec::from_iter(threads.iter().enumerate().filter(is_laid_out).map(|(_, thread)| thread));
     fastrand::Rng::with_seed(0).shuffle(&mut threads);
-    let posts = threads
-        .iter()
-        .flat_map(|thread| thread.posts.iter().map(|post| post.text.as_str()).filter(has_text).enumerate());
-    let posts = Vec::from_iter(posts.map(|(place, text)| (place == 0, text)));
+    let mut posts = Vec::new();
+    for (place, thread) in threads.iter().enumerate() {
+        let mut texts = thread.posts.iter().map(|post| post.text.as_str()).filter(has_text);
+        // Many questions begin without a greeting or a word on what the asker is doing.
+        let abrupt = |question| without_first_sentence(question).filter(|_| place % 3 == 0).unwrap_or(question);
+        posts.extend(texts.next().map(|question| (true, abrupt(question))));
+        posts.extend(texts.map(|reply| (false, reply)));
+    }
 
     let words: Vec<Features> = posts.par_iter().map(|(_, text)| Topic::words(text)).collect();
     let vocabulary = blank(&commonest(&words, 2, 10_000), posts.len(), 0);
@@ -63,6 +67,11 @@ fn fit_starts(threads: &[Thread]) -> Starts {
         alone: yes_or_no(alone.into_par_iter().map(|(is_start, text)| (is_start, starts::alone(text))), 20_000),
         vocabulary,
     }
+}
+
+fn without_first_sentence(text: &str) -> Option<&str> {
+    let end = [". ", "\n"].into_iter().filter_map(|mark| text.find(mark)).min()?;
+    Some(text[end + 1..].trim_start()).filter(|rest| rest.len() > 60)
 }
 
 fn fit_turns(conversations: &[Thread], classifier: &Classifier) -> Result<Turns> {

@@ -225,7 +225,7 @@ fn real_files_read_as_they_should() {
         ("discourse-latest.json discourse-search.json", 0, 0, 1, "fetch"),
         ("pasted-forum-page.txt", 1, 5, 0, ""),
         ("single-post.txt", 1, 1, 0, ""),
-        ("post-table.md", 100, 100, 0, "no column groups"),
+        ("post-table.md", 41, 100, 0, "grouped into 41 threads"),
         ("github-rest-issues.json github-rest-comments.json", 5, 22, 0, "pull requests"),
         ("gh-issue-list.json", 5, 9, 0, ""),
         ("stackexchange-api.json", 4, 16, 0, ""),

@@ -105,7 +105,10 @@ fn a_person_sees_no_status_of_a_log_and_is_told_when_it_has_no_error() {
     }
     assert_eq!(predict(&log("success"), &[])["no_error"], true);
     let both = ["tests/fixtures/logs/success.log", "tests/fixtures/logs/shape.log"];
-    assert!(run(&["predict", both[0], "--format", "csv"]).ok().stdout.trim_end().ends_with(",true"));
+    let table = run(&["predict", both[0], "--format", "csv"]).ok().stdout;
+    let row: std::collections::HashMap<String, String> =
+        csv::Reader::from_reader(table.as_bytes()).deserialize().next().unwrap().unwrap();
+    assert_eq!(row["no_error"], "true");
     let report = run(&["report", both[0], both[1], "--format", "json"]).fails(0, &["showing no error: 1"]);
     assert_eq!(report.json()["threads"], 1);
 }

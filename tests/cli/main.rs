@@ -30,6 +30,7 @@ mod hub_mock;
 mod known;
 mod library;
 mod logs;
+mod loose_rows;
 mod mess;
 mod mock_device;
 mod mock_gpu;

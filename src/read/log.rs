@@ -26,15 +26,18 @@ const MOST_SHAPES: usize = 100_000;
 pub(super) fn interrupts(data: &[u8], delimiters: &[char]) -> bool {
     let data = String::from_utf8_lossy(&data[..data.len().min(SIGN_BYTES)]);
     let (stamps, mut is_quoted, mut progress) = (Stamps::of(&data), [false; 2], 0);
-    data.split(['\n', '\r']).any(|line| {
+    let lines = || data.split(['\n', '\r']).filter(|line| !line.is_empty());
+    lines().zip(lines().skip(1).chain([""])).any(|(line, next)| {
         // A backslash escapes a quote in some files, and is plain text in others.
         let (all, escaped) = (line.matches('"').count(), line.matches("\\\"").count());
         let is_free = is_quoted == [false; 2] && all == escaped;
         is_quoted = [is_quoted[0] ^ (all % 2 == 1), is_quoted[1] ^ ((all - escaped) % 2 == 1)];
         let text = stamps.split(line).1;
-        let is_row = delimiters.is_empty() || text.contains(delimiters);
+        let is_row = delimiters.is_empty() || line.contains(delimiters);
+        // A cell may quote a traceback's first line, but then no frame follows.
+        let opens_frames = || text.ends_with(':') && role(&screen::clean(stamps.split(next).1)) == Role::Frame;
         is_free
-            && (!is_row || text.ends_with(':'))
+            && (!is_row || opens_frames())
             && match role(&screen::clean(text)) {
                 Role::Header => true,
                 Role::Exception(_) | Role::Failure(Rank::Own | Rank::Kill) => !is_row,

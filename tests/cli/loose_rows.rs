@@ -98,4 +98,6 @@ fn a_piped_table_whose_cells_hold_logs_is_still_a_table() {
     let log = "It failed:\nTraceback (most recent call last):\n  File train.py, line 3\nKeyError: 7";
     let piped = table("id,text", ["My path is C:\\data\\\" and it fails", log, log].map(quoted));
     assert_eq!(sizes(&convert(&piped, &["--rows", "threads"])), [1; 3]);
+    let errors = ["KeyError: 7", "ImportError: Traceback (most recent call last):", "ImportError: OSError: no cuda"];
+    assert_eq!(sizes(&convert(&table("id,text", errors.map(String::from)), &[])), [1; 3]);
 }

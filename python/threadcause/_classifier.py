@@ -65,7 +65,7 @@ class Classifier:
 
         `source` is a text, a `pathlib.Path`, a thread as a dict, or an iterable of those, and gives a list of dicts.
         A DataFrame gives a copy with further columns. `explain` adds the lines that drove each verdict. `text_column`,
-        `title_column`, `thread_column` and `author_column` name a table's columns, where their names are unusual.
+        `title_column`, `thread_column`, `author_column` and `replies_column` name columns whose names are unusual.
         `duplicates_in` is a source in which to find other threads about the same problem; there a str is a path.
         """
         if isinstance(source, str) and os.path.isfile(source):

@@ -65,10 +65,9 @@ impl Columns {
         if let Some(missing) = &columns.missing {
             return Err(format!("{missing}; the columns are: {listed}"));
         }
-        let posts = columns
-            .replies
-            .iter()
-            .find(|column| column.holds == Holds::Posts && !columns.is(column.index, "notes thread"));
+        let is_chat =
+            |column: &&ReplyColumn| columns.is(column.index, "messages conversation conversations dialogue turns");
+        let posts = columns.replies.iter().find(is_chat);
         let text = [Role::Text, Role::Posts, Role::Title].into_iter().find_map(|role| columns.index(role));
         let Some(text) = text.or(posts.map(|posts| posts.index)) else {
             return Err(format!("no column is known to hold the text; name one of these with {TEXT_COLUMN}: {listed}"));
@@ -87,7 +86,7 @@ impl Columns {
                 constants.push(cell.clone());
             }
         }
-        let keys: Vec<String> = names.iter().map(|name| key(name)).collect();
+        let keys: Vec<String> = names.iter().map(|name| key(unwrapped(name))).collect();
         let known = layouts::of(&keys);
         let layout = known.unwrap_or(&layouts::PLAIN);
         let mut columns = Self {
@@ -226,14 +225,21 @@ impl KnownColumns {
     }
 }
 
+/// A column of flattened JSON starts with the name of its wrapper.
+fn unwrapped(name: &str) -> &str {
+    name.strip_prefix("fields.").or(name.strip_prefix("data.")).unwrap_or(name)
+}
+
 /// Whether a header cell names the text, by its usual name or by the user's flag.
 pub(super) fn names_text(name: &str, options: &Options) -> bool {
     let is_flagged = |wanted: &String| key(wanted) == key(name) || path::steps(wanted).first() == Some(&key(name));
-    options.text_column.as_ref().is_some_and(is_flagged) || names_text_clearly(name) || is_among(name, LOOSE_TEXT_NAMES)
+    options.text_column.as_ref().is_some_and(is_flagged)
+        || names_text_clearly(name)
+        || is_among(unwrapped(name), LOOSE_TEXT_NAMES)
 }
 
 pub(super) fn names_text_clearly(name: &str) -> bool {
-    is_among(name, TEXT_NAMES) || is_among(name, "posts")
+    is_among(unwrapped(name), TEXT_NAMES) || is_among(name, "posts")
 }
 
 pub(super) fn is_usual_name(name: &str) -> bool {

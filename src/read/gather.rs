@@ -36,6 +36,17 @@ pub(super) struct Piece {
     length: u64,
 }
 
+impl Piece {
+    pub fn end(&self) -> u64 {
+        self.start + self.length
+    }
+
+    /// For those who keep only where each piece ends.
+    pub fn between(start: u64, end: u64) -> Self {
+        Self { key: Key::default(), start, length: end - start }
+    }
+}
+
 pub(super) struct Store {
     file: BufWriter<SpooledTempFile>,
     length: u64,

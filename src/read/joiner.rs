@@ -15,7 +15,8 @@ use crate::{Error, Thread};
 
 pub(super) struct Joiner {
     store: Store,
-    pieces: Vec<Piece>,
+    /// Where each part ends in the store, after a first 0.
+    ends: Vec<u64>,
     forest: Forest,
     is_holding: bool,
 }
@@ -30,7 +31,7 @@ struct Tally {
 
 impl Joiner {
     pub fn new(scratch: Scratch) -> Self {
-        Self { store: Store::new(scratch), pieces: Vec::new(), forest: Forest::default(), is_holding: false }
+        Self { store: Store::new(scratch), ends: vec![0], forest: Forest::default(), is_holding: false }
     }
 
     /// Whether a thread waits here, and not only replies.
@@ -39,7 +40,7 @@ impl Joiner {
     }
 
     pub fn add(&mut self, input: &str, links: &Links, part: Part) -> Flow {
-        self.pieces.push(self.store.put("", &part)?);
+        self.ends.push(self.store.put("", &part)?.end());
         self.forest.add(input, links);
         self.is_holding |= !matches!(part, Part::Reply(_));
         Ok(())
@@ -47,16 +48,17 @@ impl Joiner {
 
     /// Delivers each thread with its input's name. Returns what there is to say about posts left over.
     pub fn finish(self, mut deliver: impl FnMut(&str, Thread) -> Flow) -> Flow<Vec<Event>> {
-        let Self { mut store, pieces, forest, is_holding } = self;
+        let Self { mut store, ends, forest, is_holding } = self;
         let (trees, mut tallies) = (forest.grow(), BTreeMap::<&str, Tally>::new());
         for tree in trees.iter() {
             let (input, is_orphan) = (trees.input_of(tree[0]), trees.is_orphan(tree[0]));
-            let own = Vec::from_iter(tree.iter().map(|&node| pieces[node as usize]));
+            let own =
+                Vec::from_iter(tree.iter().map(|&node| Piece::between(ends[node as usize], ends[node as usize + 1])));
             if gather::fitting(&own) < own.len() {
                 tallies.entry(input).or_default().too_large += 1;
                 continue;
             }
-            let (mut questions, mut replies, mut rows) = (Vec::new(), Vec::new(), Vec::new());
+            let (mut questions, mut replies, mut rows) = (Vec::<Question>::new(), Vec::<Reply>::new(), Vec::new());
             for piece in &own {
                 match store.get(piece)? {
                     Part::Whole(thread) => deliver(input, thread)?,
@@ -69,9 +71,9 @@ impl Joiner {
                 tallies.entry(input).or_default().headless += usize::from(is_orphan);
                 deliver(input, thread)?;
             } else if let Some(latest) = questions.pop() {
-                deliver(input, Question::with_replies(latest, replies))?;
+                deliver(input, latest.with_replies(replies))?;
             } else if !replies.is_empty() {
-                tallies.entry(input).or_default().left_out += Vec::<Reply>::len(&replies);
+                tallies.entry(input).or_default().left_out += replies.len();
             }
         }
         Ok(tallies.into_iter().flat_map(|(name, tally)| tally.events(name, is_holding)).collect())

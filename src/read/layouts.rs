@@ -101,7 +101,7 @@ const LAYOUTS: &[Layout] = &[
     },
     // Slack
     Layout {
-        signs: "ts text threadts|type|subtype|clientmsgid !id",
+        signs: "ts text|files|blocks threadts|type|subtype|clientmsgid !id",
         fields: &[
             (Id, "ts"),
             (Date, "ts"),

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-
-use super::gather::{Key, key};
+use xxhash_rust::xxh3::xxh3_64;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Links {
@@ -36,7 +35,9 @@ pub(super) enum Tie {
 
 struct Node {
     input: u32,
-    parent: Option<(Key, Tie)>,
+    /// A hash of the key that it points to, which counts only with a tie.
+    parent: u64,
+    tie: Option<Tie>,
     is_titled: bool,
     is_in_tree: bool,
 }
@@ -44,7 +45,7 @@ struct Node {
 #[derive(Default)]
 pub(super) struct Forest {
     nodes: Vec<Node>,
-    keys: Vec<(Key, u32)>,
+    keys: Vec<(u64, u32)>,
     inputs: Vec<Input>,
 }
 
@@ -73,14 +74,20 @@ impl Forest {
         let input = self.inputs.len() - 1;
         self.inputs[input].nodes.end += 1;
         self.inputs[input].has_roots |= links.parent.as_ref().is_none_or(|(_, tie)| *tie == Tie::Faint);
-        self.keys.extend(links.own.iter().map(|own| (key(own), node)));
-        let parent = links.parent.as_ref().map(|(parent, tie)| (key(parent), *tie));
-        self.nodes.push(Node { input: input as u32, parent, is_titled: links.is_titled, is_in_tree: links.is_in_tree });
+        self.keys.extend(links.own.iter().map(|own| (xxh3_64(own.as_bytes()), node)));
+        let (parent, tie) = links.parent.as_ref().map_or((0, None), |(key, tie)| (xxh3_64(key.as_bytes()), Some(*tie)));
+        self.nodes.push(Node {
+            input: input as u32,
+            parent,
+            tie,
+            is_titled: links.is_titled,
+            is_in_tree: links.is_in_tree,
+        });
     }
 
     fn parent(&self, at: u32) -> Option<u32> {
         let node = &self.nodes[at as usize];
-        let ((key, tie), input) = (node.parent?, &self.inputs[node.input as usize]);
+        let (key, tie, input) = (node.parent, node.tie?, &self.inputs[node.input as usize]);
         // The nearest nodes with that key, before a place and from there on.
         let around = |place: u32| {
             let split = self.keys.partition_point(|entry| *entry < (key, place));
@@ -115,13 +122,17 @@ impl Forest {
         self.nodes.iter().zip(&found).for_each(|(node, found)| has_links[node.input as usize] |= found.is_some());
         let (mut parents, mut is_orphan, mut siblings) = (Vec::new(), vec![false; count], HashMap::new());
         for ((node, found), at) in self.nodes.iter().zip(found).zip(0..) {
-            let lost = node.parent.filter(|(_, tie)| match tie {
+            let lost = node.tie.is_some_and(|tie| match tie {
                 Tie::Owner | Tie::Parent => found.is_none(),
                 Tie::Maybe => found.is_none() && has_links[node.input as usize],
                 Tie::Faint | Tie::Echo | Tie::Again => false,
             });
-            is_orphan[at as usize] = lost.is_some();
-            parents.push(lost.map_or(found.unwrap_or(at), |(key, _)| *siblings.entry((node.input, key)).or_insert(at)));
+            is_orphan[at as usize] = lost;
+            parents.push(if lost {
+                *siblings.entry((node.input, node.parent)).or_insert(at)
+            } else {
+                found.unwrap_or(at)
+            });
         }
         drop((self.nodes, self.keys, siblings));
         let places = places(parents);

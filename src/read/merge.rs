@@ -32,7 +32,7 @@ pub(super) fn merge(mut rows: Vec<Row>) -> Thread {
             Some(question) => !(post.text.is_empty() || has_one_reply && post.text == question.text),
             None => !post.text.is_empty() || !has_first_post,
         };
-        let (is_notice, start) = (thread.posts.is_empty(), posts.len());
+        let (is_notice, start) = (thread.posts.is_empty() && replies.is_empty(), posts.len());
         let own = thread.posts.pop().filter(is_new).map(|post| Reply {
             id: post_id.clone(),
             post: Some(post),

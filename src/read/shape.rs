@@ -272,7 +272,9 @@ fn look_inside(
     }
     let is_linked = columns.has(Role::Owner)
         || columns.index(Role::Parent).is_some_and(|parent| !columns.is(parent, LOOSE_PARENT_NAMES));
-    let is_likely = has_text && (is_titled || is_linked || has_question && !columns.replies.is_empty())
+    let is_likely = has_text
+        && (is_titled || is_linked || has_question && (columns.has(Role::Title) || !columns.replies.is_empty()))
+        || columns.layout.has(Role::Parent) && sink.options.text_column.is_none()
         || is_titled && (posts.is_some() || columns.is_known && sink.options.text_column.is_none());
     // Replies beside a text under some other name must not take its place.
     let has_other_text = || object.values().any(unread::is_prose);

@@ -5,14 +5,14 @@ use serde_json::{Map, Value};
 use super::columns::{Columns, NO_REPLIES, Role};
 use super::fields;
 use super::reply_columns::mentions_replies;
-use super::roles::{is_among, key};
+use super::roles::{LABEL_NAMES, is_among, key};
 use super::sink::{Flow, Sink, broken};
 use crate::option_names::{REPLIES_COLUMN, TEXT_COLUMN};
 use crate::secrets::quoted;
 
 /// What exports list beside posts, with words and often an author of their own.
 const NO_POSTS: &str = "attachments files embeds blocks reactions mentions labels tags annotations predictions spans \
-    entities options milestone milestones repository project user author owner sender assignee revisions edits links users";
+    entities options milestone milestones repository project user author owner sender assignee commits changelog revisions edits links users";
 /// How many items of a list are looked at.
 const SAMPLE: usize = 20;
 
@@ -81,7 +81,8 @@ pub(super) fn reply_text(item: &Map<String, Value>) -> Option<String> {
     longest_prose(item).or_else(|| item.iter().find(|(_, cell)| is_sentence(cell)).map(|(name, _)| name.clone()))
 }
 
-/// Speaks up about a row's cell that is only kept as a field. Where the row has no replies, signed texts in a list
+/// Speaks up about a row's cell that is only kept as a field. Where the row has no replies and no label,
+/// signed texts in a list
 /// may well be those, and a verdict without them would be wrong.
 pub(super) fn check(
     columns: &Columns,
@@ -110,7 +111,8 @@ pub(super) fn check(
         }
         Some(Listed { list, text, is_signed }) => {
             let path = text.map_or(list.clone(), |text| format!("{list}.{text}"));
-            if is_signed && !has_replies && !columns.is_known && sink.options.replies_column.is_none() {
+            let is_example = columns.index(Role::Cause).is_some_and(|cause| columns.is(cause, LABEL_NAMES));
+            if is_signed && !has_replies && !is_example && !columns.is_known && sink.options.replies_column.is_none() {
                 return broken(stopped(&format!("the texts in {} may be replies", quoted(&list, 80)), &path, place));
             }
             (path, REPLIES_COLUMN)
@@ -125,7 +127,7 @@ pub(super) fn check(
         None if mentions_replies(name) || columns.is(index, "notes followup") && !columns.has(Role::Cause) => {
             (name.to_owned(), REPLIES_COLUMN)
         }
-        None if !columns.has(Role::Text) && !columns.is_taken(index) => (name.to_owned(), TEXT_COLUMN),
+        None if !columns.has(Role::Text) => (name.to_owned(), TEXT_COLUMN),
         None => return Ok(()),
     };
     let (shown, path) = (quoted(name, 40), argument(&path));

@@ -208,6 +208,8 @@ fn replies_stand_in_columns() {
     let apart = "id,title,body,author,comment,commenter\n1,T,q,ann,a,bo\n2,U,r,cy,,\n1,T,q,ann,b,ann\n";
     assert_eq!((read(apart), column(&convert(apart), "/posts/2/author")), ("q a b | r".into(), "ann ·".into()));
     assert_eq!(read("id,question,answer\n1,q,a\n1,r,b\n"), "q a | r b");
+    assert_eq!(read("id,fields.summary,fields.description,fields.comment.comments\n1,T,q,[{'body': 'a'}]\n"), "q a");
+    assert_eq!(read(json!({"title": null, "description": "it hangs at the start"})), "it hangs at the start");
     assert_eq!(read("title,body,comments\nT,q,12\nU,r,\n"), "q | r");
 }
 
@@ -277,6 +279,8 @@ fn unread_text_is_named_once_with_an_option_that_works() {
         ),
         (json!({"0": {"words": q}, "1": {"words": q}, "2": {"words": q}}).to_string(), 1, vec![q]),
         (thrice(json!({"title": "T", "body": q, "outcome": {"author": "bo", "text": a}})), 0, vec![q, a]),
+        (thrice(json!({"text": q, "label": "x", "votes": [{"user": "bo", "why": a}]})), 0, vec![q, a]),
+        (thrice(json!({"title": "T", "text": q, "notes": [{"why": a}]})), 0, vec![q, a]),
         (thrice(json!({"id": 1, "complaint": q, "answers": [a]})), 1, vec![q, a]),
         (thrice(json!({"id": 1, "annotations": [], "data": {"my words": q}})), 1, vec![q]),
         (json!({"count": 3, "cases": [{"words": q}, {"words": q}, {"words": q}]}).to_string(), 1, vec![q]),
@@ -299,6 +303,7 @@ fn unread_text_is_named_once_with_an_option_that_works() {
         .to_string();
     convert(&titled).fails(1, &["--replies-column _embedded.entries.body "]);
     assert_eq!(texts(&convert_with(&["--replies-column", "_embedded.entries.body"], titled).ok().json()), [q, a]);
+    convert(format!("label,details,num_comments\nx,{q},2\ny,{a},0\n")).fails(1, &["--text-column: label, details"]);
     let lists = json!([[1, q, "x"], [2, a, "y"]]).to_string();
     assert_eq!(causes(&convert(&lists).fails(0, &["column 2 as the text and column 3 as the label"])), "x y");
     assert_eq!(causes(&convert_with(&["--text-column", "2", "--label-column", "3"], lists).ok()), "x y");

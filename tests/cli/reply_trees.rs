@@ -105,7 +105,9 @@ fn stack_exchanges_comments_join_their_posts() {
 
 #[test]
 fn slacks_lists_of_users_and_channels_are_no_threads() {
-    let day = json!([{"type": "message", "user": "U1", "text": "a &lt; b", "ts": "1709210000.000100"}]).to_string();
+    let day = json!([{"type": "message", "user": "U1", "text": "a &lt; b", "ts": "1709210000.000100"},
+        {"type": "message", "user": "U1", "files": [], "ts": "1709210001.000100"}])
+    .to_string();
     let channels = json!([{"id": "C1", "name": "help", "purpose": {"value": "Ask about your cards here"}}]).to_string();
     let files = [
         ("users.json", r#"[{"id": "U1", "name": "ann"}]"#),

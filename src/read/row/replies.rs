@@ -91,8 +91,20 @@ impl Cells<'_> {
             let details = details.iter().map(|(name, at)| (name.clone(), self.cells[*at].clone()));
             Value::Object(Map::from_iter(details.chain([("text".to_owned(), cell.clone())])))
         });
+        // Beside a text, a name such as `notes` promises less, and what is not plainly posts is left as a field.
+        let (is_loose, before) = (
+            *holds == Holds::Posts && self.columns.index(Role::Text).is_some_and(|text| text != *index),
+            collector.replies.len(),
+        );
+        if is_loose && cell[0].is_string() && self.columns.is(*index, "notes children") {
+            return Ok(false);
+        }
         let is_read = match collector.cell(with_details.as_ref().unwrap_or(cell), *holds) {
             Ok(is_read) => is_read,
+            Err(_) if is_loose => {
+                collector.replies.truncate(before);
+                false
+            }
             Err(Unnamed(path)) => return broken(unread::unnamed(name, &path, &row.place)),
         };
         row.has_one_reply |= is_lone && (is_read || fields::known(cell).is_none());

@@ -186,6 +186,18 @@ def notebook_cell(thread: Record) -> Record:
     return {"cell_type": "code", "source": thread["posts"][0]["text"], "outputs": outputs}
 
 
+def mails(thread: Record) -> str:
+    """Each replies to the one before, and quotes it."""
+    written, above = "", ""
+    for number, post in enumerate(thread["posts"]):
+        written += f"From a@example.org Fri Mar  1 10:00:00 2024\nFrom: {post['author']} <a@example.org>\n"
+        written += f"Subject: {thread['title']}\nMessage-ID: <{thread['id']}.{number}@example.org>\n"
+        written += f"In-Reply-To: <{thread['id']}.{number - 1}@example.org>\n" if number else ""
+        written += f"\n{post['text']}\n\n{above}\n"
+        above = f"{post['author']} wrote:\n" + "".join(f"> {line}\n" for line in post["text"].splitlines())
+    return written
+
+
 def log_lines() -> Iterator[str]:
     return (f"step {step} loss {1 / step:.6f} lr 0.0003 memory {step % 977} MiB\n" for step in itertools.count(1))
 
@@ -282,6 +294,7 @@ FORMATS: dict[str, tuple[str, Writer]] = {
     "html-post": (".html", each_post(paragraph)),
     "log": (".log", text(log_lines)),
     "notebook": (".ipynb", json_array(notebook_cell, '{"cells": [', '], "nbformat": 4}')),
+    "mbox": (".mbox", each_thread(mails)),
     "gzip": (".jsonl.gz", packed(lambda content: gzip.compress(content, 1))),
     "zstd": (".jsonl.zst", packed(zstd)),
     "xz": (".jsonl.xz", packed(lambda content: lzma.compress(content, preset=0))),

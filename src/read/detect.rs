@@ -11,7 +11,7 @@ use super::sink::{Flow, Sink, broken};
 use super::source::Source;
 use super::{
     MAX_RECORD_BYTES, archive, decode, delimited, discourse_page, discourse_raw, fasttext, gh_view, html, json,
-    json_numbered, log, markdown_table, notebook, parquet, pasted, screen, stack_dump, stack_page,
+    json_numbered, log, mail, markdown_table, notebook, parquet, pasted, screen, stack_dump, stack_page,
 };
 use crate::Thread;
 
@@ -57,7 +57,11 @@ pub(super) fn read_member(input: Box<dyn Read>, allowance: &Allowance, sink: &mu
     } else if archive::opens_tar(&mut source) {
         return archive::read_tar(source, allowance, sink);
     }
-    let source = decode::unmark(source)?;
+    let mut source = decode::unmark(source)?;
+    // Each part of a mail names its own encoding.
+    if mail::opens(&mut source) {
+        return mail::read(source, sink);
+    }
     let (source, guessed_encoding) = decode::to_utf8(source);
     read_text(source, is_packed, sink)?;
     if guessed_encoding.get() {
@@ -132,13 +136,20 @@ fn read_text(mut source: Source, is_packed: bool, sink: &mut Sink) -> Flow {
         return json::read(source, sink);
     }
     let is_table = markdown_table::has_rule(&head) && !may_be_log;
-    if !is_table && log::is_too_long(&mut source, is_packed) {
+    let is_page = || html::opens(&head) || page(&screen::clean(&head)).is_some();
+    if !is_table && log::is_too_long(&mut source, is_packed) && !is_page() {
         return log::read(source, is_packed, sink);
     }
-    read_prose(&whole(source)?, sink)
+    read_prose(whole(source)?, sink)
 }
 
-fn read_prose(text: &str, sink: &mut Sink) -> Flow {
+/// The conversation in a page that was copied in a browser.
+fn page(text: &str) -> Option<Thread> {
+    stack_page::thread(text).or_else(|| pasted::thread(text))
+}
+
+fn read_prose(whole: String, sink: &mut Sink) -> Flow {
+    let text = whole.as_str();
     if text.trim().is_empty() {
         return broken("is empty");
     }
@@ -160,8 +171,8 @@ fn read_prose(text: &str, sink: &mut Sink) -> Flow {
         return sink.only_thread(Thread::from_text(html::to_text(text)));
     }
     let text = screen::clean(text);
-    let page = stack_page::thread(&text).or_else(|| pasted::thread(&text));
-    sink.only_thread(page.unwrap_or_else(|| Thread::from_text(text)))
+    drop(whole);
+    sink.only_thread(page(&text).unwrap_or_else(|| Thread::from_text(text)))
 }
 
 /// The rest of the input, with `\n` between lines.
@@ -171,7 +182,7 @@ fn whole(mut source: Source) -> Flow<String> {
 }
 
 /// Random bytes have about one control character in ten; a log has only those that a terminal obeys.
-fn is_binary(head: &str) -> bool {
+pub(super) fn is_binary(head: &str) -> bool {
     let is_odd = |byte: &u8| byte.is_ascii_control() && !b"\t\n\r\x07\x08\x0c\x1b".contains(byte);
     head.bytes().filter(is_odd).count() * 30 > head.chars().count()
 }

@@ -25,9 +25,12 @@ pub(super) fn unescape(text: &str) -> String {
 
 /// Whether a table cell or a file holds HTML rather than prose that mentions a tag.
 pub(super) fn is_fragment(text: &str) -> bool {
-    let text = text.trim();
-    let name = text.strip_prefix('<').and_then(|rest| rest.split(['>', ' ']).next()).unwrap_or_default();
-    text.ends_with('>') && (PARAGRAPHS.contains(&name) || ["pre", "ul", "ol", "blockquote", "aside"].contains(&name))
+    text.trim_end().ends_with('>') && opens(text)
+}
+
+pub(super) fn opens(text: &str) -> bool {
+    let name = text.trim_start().strip_prefix('<').and_then(|rest| rest.split(['>', ' ']).next()).unwrap_or_default();
+    PARAGRAPHS.contains(&name) || ["pre", "ul", "ol", "blockquote", "aside"].contains(&name)
 }
 
 pub(super) fn tokens(html: &str) -> impl Iterator<Item = Token> {

@@ -13,6 +13,7 @@ use super::gather::Scratch;
 use super::join::Part;
 use super::joiner::Joiner;
 use super::links::{Links, Tie};
+use super::mail_threads::{Mail, Mailbox};
 use super::merge::merge;
 use super::row::Row;
 use super::tidy::tidy;
@@ -32,6 +33,7 @@ pub(super) struct Sink {
     pub scratch: Scratch,
     outlet: Outlet,
     joiner: Joiner,
+    mailbox: Mailbox,
     input: Input,
     /// Whether the replies to a row may yet come, in another input or in another list.
     expects_more: bool,
@@ -56,7 +58,15 @@ struct Input {
 impl Sink {
     pub fn new(events: SyncSender<Event>, options: Options, scratch: Scratch) -> Self {
         let outlet = Outlet { events, warnings: 0 };
-        Self { options, scratch, outlet, joiner: Joiner::new(scratch), input: Input::default(), expects_more: false }
+        Self {
+            options,
+            scratch,
+            outlet,
+            joiner: Joiner::new(scratch),
+            mailbox: Mailbox::new(scratch),
+            input: Input::default(),
+            expects_more: false,
+        }
     }
 
     /// Runs `read` on one input. Whatever goes wrong in it is reported, and does not stop the next input.
@@ -220,6 +230,15 @@ impl Sink {
         format!("{} {id}", Path::new(&self.input.name).parent().unwrap_or(Path::new("")).display())
     }
 
+    /// One mail, whose thread may go on in any input.
+    pub fn mail(&mut self, mut mail: Mail) -> Flow {
+        self.input.threads += 1;
+        if mail.id.is_empty() {
+            mail.id = format!("{}#{}", self.input.short_name, self.input.threads);
+        }
+        self.mailbox.add(&Mail { input: self.input.name.clone(), ..mail })
+    }
+
     /// Says `message`, once per input.
     pub fn note(&mut self, message: &str) -> Flow {
         self.note_once(message, message)
@@ -265,8 +284,10 @@ impl Sink {
 
     /// Passes on the threads that were waiting for replies.
     pub fn finish(self) -> Flow {
-        let Self { mut outlet, joiner, .. } = self;
-        let last_events = match joiner.finish(|name, thread| outlet.deliver(name, thread)) {
+        let Self { mut outlet, joiner, mailbox, .. } = self;
+        let mut deliver = |name: &str, thread| outlet.deliver(name, thread);
+        let joined = joiner.finish(&mut deliver);
+        let last_events = match joined.and_then(|events| mailbox.finish(&mut deliver).map(|()| events)) {
             Err(Stop::Broken(problem)) => vec![Event::Failed(Error::input("joining replies to threads", problem))],
             other => other?,
         };

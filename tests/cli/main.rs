@@ -31,6 +31,7 @@ mod known;
 mod library;
 mod logs;
 mod loose_rows;
+mod mail;
 mod mess;
 mod mock_device;
 mod mock_gpu;

@@ -42,24 +42,30 @@ const FOREIGN: &[(&[u8], &str)] = &[
 pub(super) fn unpack(input: Box<dyn Read>) -> Flow<(Source, bool)> {
     let mut source = Source::new(input);
     for layer in 0..=MAX_LAYERS {
-        let (format, decoder): (_, Box<dyn Read>) = match source.peek(8) {
-            [0x1f, 0x8b, ..] => ("gzip", Box::new(MultiGzDecoder::new(BufReader::with_capacity(CHUNK, source)))),
-            // `pzstd` starts with a frame that holds no data.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                ("zstd", Box::new(zstd::Decoder::new(source)?))
-            }
-            [0xfd, b'7', b'z', b'X', b'Z', ..] => {
-                let stream = Stream::new_stream_decoder(MAX_WINDOW_BYTES, CONCATENATED).map_err(io::Error::from)?;
-                ("xz", Box::new(XzDecoder::new_stream(BufReader::new(source), stream)))
-            }
-            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..] | [b'B', b'Z', b'h', _, 0x17, ..] => {
-                ("bzip2", Box::new(MultiBzDecoder::new(BufReader::new(source))))
-            }
-            _ => return Ok((source, layer > 0)),
-        };
-        source = Source::new(Box::new(Unpacked { format, decoder }));
+        let Some((format, decoder)) = compression(source.peek(8)) else { return Ok((source, layer > 0)) };
+        source = Source::new(Box::new(Unpacked { format, decoder: decoder(BufReader::new(Box::new(source)))? }));
     }
     broken(format!("is compressed more than {MAX_LAYERS} times over; unpack it first"))
+}
+
+type Decoder = fn(BufReader<Box<dyn Read>>) -> io::Result<Box<dyn Read>>;
+
+/// The name of the compression that `head` starts with, and what undoes it.
+pub(crate) fn compression(head: &[u8]) -> Option<(&'static str, Decoder)> {
+    Some(match head {
+        [0x1f, 0x8b, ..] => ("gzip", |packed| Ok(Box::new(MultiGzDecoder::new(packed)))),
+        // `pzstd` starts with a frame that holds no data.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            ("zstd", |packed| Ok(Box::new(zstd::Decoder::with_buffer(packed)?)))
+        }
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => ("xz", |packed| {
+            Ok(Box::new(XzDecoder::new_stream(packed, Stream::new_stream_decoder(MAX_WINDOW_BYTES, CONCATENATED)?)))
+        }),
+        [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..] | [b'B', b'Z', b'h', _, 0x17, ..] => {
+            ("bzip2", |packed| Ok(Box::new(MultiBzDecoder::new(packed))))
+        }
+        _ => return None,
+    })
 }
 
 struct Unpacked {

@@ -24,9 +24,13 @@ static EARLIER: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// The line above a quote that says who wrote it, which may have been wrapped.
 static ATTRIBUTION: LazyLock<Regex> = LazyLock::new(|| {
-    let wrote = "wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|skrev|写道|пишет";
-    Regex::new(&format!(r"(?m)^(?:(?:On|Am|Le|El|Em|Il|Op) .*[0-9].*\n)?(?:.*(?:{wrote}).*|.*@.*>)[:：]\s*\z")).unwrap()
+    let wrote = r".*(?:wrote|writes|a écrit|escribió|escreveu|ha scritto|写道|пишет|@.*>)\s?";
+    let wrapped = "(?:On|Am|Le|El|Em|Il|Op) .*[0-9]:[0-9]{2}.*\n";
+    Regex::new(&format!(r"(?m)^(?:{wrapped})?(?:{wrote}|(?:Am|Op|Den) .*(?:schrieb|schreef|skrev).*)[:：]\s*\z"))
+        .unwrap()
 });
+/// Heads the earlier mail where nothing else marks it.
+static UNMARKED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^ *On .*[0-9]:[0-9]{2}.*\swrote: *$").unwrap());
 static FORWARD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?im)^(?:-+ ?forwarded message|begin forwarded message)").unwrap());
 
@@ -35,7 +39,8 @@ pub(super) fn split(body: &str, is_reply: bool) -> (String, String) {
     let body = body.replace("\r\n", "\n");
     let body = ADDED.replace_all(&body, "");
     let (body, forwarded) = body.split_at(FORWARD.find(&body).map_or(body.len(), |found| found.start()));
-    let earlier = EARLIER.find(body).filter(|found| is_reply && !body[..found.start()].trim().is_empty());
+    let earlier = EARLIER.find(body).or_else(|| UNMARKED.find(body).filter(|_| !body.contains("\n>")));
+    let earlier = earlier.filter(|found| is_reply && !body[..found.start()].trim().is_empty());
     let (body, below) = earlier.map_or((body, ""), |found| (&body[..found.start()], &body[found.end()..]));
     let (mut own, mut quoted, mut is_fenced, mut in_quote) = (String::new(), String::new(), false, false);
     for line in body.lines() {

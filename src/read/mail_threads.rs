@@ -113,9 +113,9 @@ fn conversation(mut mails: Vec<Mail>, is_orphan: bool) -> (String, Thread) {
         (post.author.clone(), Thread { id, title, created_at: post.created_at.clone(), ..Thread::default() });
     thread.posts.push(post);
     if is_orphan && (says_reply || !quoted.trim().is_empty()) {
-        while !quoted.trim().is_empty() {
+        for depth in 0..=MAX_QUOTED {
             let text;
-            (text, quoted) = mail_text::split(&quoted, thread.posts.len() < MAX_QUOTED);
+            (text, quoted) = mail_text::split(&quoted, depth < MAX_QUOTED);
             thread.posts.splice(..0, (!text.is_empty()).then(|| Post { text, ..Post::default() }));
         }
         let stand_in = if thread.posts.len() > 1 { "what a reply quotes stands" } else { "a reply stands" };

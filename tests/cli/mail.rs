@@ -79,6 +79,7 @@ fn a_reply_is_only_its_own_words() {
     for body in [
         "Use 32.\n\nOn Fri, 1 Mar 2024 at 10:00, A very long name <\np1@example.org> wrote:\n\n> Why?\n>> Older",
         "Am 01.03.24 um 10:00 schrieb A:\n> Why?\n\nUse 32.\n\n-- \nB\nSome Institute",
+        "Use 32.\n\nOn Friday at 10:00, A wrote:\n\nWhy?",
         "Use 32.\n\n-----Original Message-----\nFrom: A\nSent: Friday\n\nWhy?",
         "Use 32.\n\nSent from my phone\n________________________________\nFrom: A\nSent: Friday\nSubject: It stops\n\nWhy?",
         "Use 32.\n_______________________________________________\nGpu mailing list -- gpu@example.org\nTo unsubscribe send an email to gpu-leave@example.org",
@@ -96,6 +97,7 @@ fn a_reply_is_only_its_own_words() {
     ] {
         assert_eq!(reply_text("", body), body);
     }
+    assert_eq!(reply_text("", "As I wrote, use 32 here:\n> Why?"), "As I wrote, use 32 here:");
     let html = "<html><head><title>x</title></head><div>Use <b>32</b>.</div><div>On Friday A wrote:<br></div>\
                 <blockquote type=cite>Why?<pre>x = 1</pre></blockquote>";
     assert_eq!(reply_text("Content-Type: text/html\n", html), "Use 32.");

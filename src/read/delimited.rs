@@ -92,7 +92,9 @@ fn under_header(head: &str, is_expected: bool, options: &Options) -> Option<(boo
                     (names_text || is_unknown && !log::is_output(head)) && delimiter == NO_DELIMITER
                 }
                 1 => titles == 0 && delimiter == NO_DELIMITER && shape.names[0] == "text" && shape.rows > 0,
-                _ if is_expected => names_text || shape.is_regular() && shape.has_plain_names(),
+                _ if is_expected => {
+                    names_text || shape.is_regular() && (shape.has_plain_names() || titles == 0 && usual > 0)
+                }
                 _ if names_text && usual > 1 && titles == 0 => shape.has_plain_names(),
                 _ if names_text => {
                     let is_like_prose = titles > 2 || shape.names.iter().any(|name| name.starts_with(' '));

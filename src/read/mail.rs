@@ -34,7 +34,9 @@ pub(super) fn opens(source: &mut Source) -> bool {
     let head = source.peek(CHUNK).trim_ascii_start();
     let mut lines = head[..head.len().min(CHUNK)].split_inclusive(|&byte| byte == b'\n').peekable();
     let is_mbox = lines.next_if(|line| SEPARATOR.is_match(line)).is_some();
-    let header = Vec::from_iter(lines.take_while(|line| line.ends_with(b"\n") && !line.trim_ascii().is_empty()));
+    let header = Vec::from_iter(
+        lines.take_while(|line| (line.ends_with(b"\n") || head.len() < CHUNK) && !line.trim_ascii().is_empty()),
+    );
     let has = |name: &str| {
         header.iter().any(|line| line.get(..name.len()).is_some_and(|own| own.eq_ignore_ascii_case(name.as_bytes())))
     };
@@ -140,6 +142,7 @@ impl Body {
             let text = text(part, message);
             let (own, quoted) =
                 mail_text::split(&if part.is_text_html() { mail_text::from_html(&text) } else { text }, is_reply);
+            let own = if own.contains('\x1b') { screen::clean(&own) } else { own };
             self.own.extend(Some(own).filter(|own| !own.is_empty()));
             self.quoted += &quoted;
         }

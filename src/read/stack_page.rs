@@ -82,7 +82,7 @@ pub(super) fn thread(text: &str) -> Option<Thread> {
         // Below the last author stands the site's footer, or an answer whose end was not copied.
         let is_last = signature.is_none();
         let body = FOOTER.find(rest).filter(|_| is_last).map_or(rest, |footer| &rest[..footer.start()]);
-        if !is_last || !body.trim().is_empty() && counted.is_none_or(|counted| answers < counted) {
+        if !is_last || !body.trim().is_empty() {
             answers += usize::from(!replies.is_empty());
             replies.push(reply(body, signature.as_ref(), accepted));
         }

@@ -57,6 +57,7 @@ pub(super) fn read<R: Read + Seek>(kind: Kind, mut zip: ZipArchive<R>, allowance
         }
     }
     let best = sheets.iter().map(|(_, rank)| *rank).max();
+    let is_alone = sheets.iter().filter(|(_, rank)| Some(*rank) == best).count() == 1;
     for (name, rank) in &sheets {
         let shown: String = crate::secrets::quoted(name, 100).chars().filter(|c| !c.is_control()).collect();
         let mut read = |sink: &mut Sink| {
@@ -71,7 +72,7 @@ pub(super) fn read<R: Read + Seek>(kind: Kind, mut zip: ZipArchive<R>, allowance
             sheet::read(sheet::unmerged(rows(&mut book, name, allowance)?, spans, allowance), sink)
         };
         match rank {
-            _ if sheets.len() == 1 => read(sink)?,
+            _ if Some(*rank) == best && is_alone => read(sink)?,
             _ if Some(*rank) == best => sink.within(&shown, &format!("{}/{shown}", sink.short_name()), read)?,
             (true, false, _) => sink.note(&format!("sheet {shown} was left out, as it is hidden"))?,
             _ => sink.note(&format!("sheet {shown} was left out; to have it read, name its column of posts `text`"))?,

@@ -140,6 +140,8 @@ fn a_pasted_stack_page_has_its_answers_and_comments_in_order_of_time() {
     );
     let unsigned = &page[..page.find("Buy a larger card.").unwrap() + 18];
     assert_eq!(texts(&convert(unsigned).ok().json()), expected);
+    let unknown = page.replace("Your Answer", "asker1\nIt works now.\nYour Answer");
+    assert_eq!(texts(&convert(unknown).ok().json())[5], "asker1\nIt works now.");
     convert(page.replace("2 Answers", "3 Answers")).fails(0, &["only 5 of 6"]);
 }
 

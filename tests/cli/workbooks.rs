@@ -27,7 +27,7 @@ fn the_sheets_with_posts_are_read_and_the_others_named() {
 #[test]
 fn a_flag_chooses_the_sheets_that_have_its_column() {
     let book = edited("sheets.xlsx", ">Body<", ">Grievance<");
-    assert_eq!(ids(&convert(&book).fails(0, &["sheet Posts was left out"])), ["stdin/More#1"]);
+    assert_eq!(ids(&convert(&book).fails(0, &["sheet Posts was left out"])), ["stdin#1"]);
     assert_eq!(ids(&convert_with(&["--text-column", "Grievance"], &book).ok()), ["1234567890123", "7"]);
     let hidden = edited("sheets.xlsx", "name=\"More\"", "name=\"More\" state=\"hidden\"");
     assert_eq!(ids(&convert(hidden).fails(0, &["More was left out, as it is hidden"])), ["1234567890123", "7"]);

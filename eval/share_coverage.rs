@@ -13,7 +13,7 @@ use crate::report::share::Share;
 use crate::report::{Labelled, Row};
 use crate::{Classifier, read_threads};
 
-const TRIALS: usize = 1000;
+const TRIALS: usize = 500;
 
 #[derive(Clone, Copy, Debug)]
 enum Draw {
@@ -131,9 +131,9 @@ fn share_coverage() {
     let site = Vec::from_iter(rows.filter_map(|(row, thread)| Some(Labelled { row: row?, labels: thread.labels? })));
     println!("{} threads. Each line: how often the interval holds the truth, and its width in points.", site.len());
     for (draw, dump_size, sample_size) in [
-        (Draw::FromTheDump, 3000, 30),
-        (Draw::FromTheDump, 3000, 100),
         (Draw::FromTheDump, 3000, 300),
+        (Draw::FromTheDump, 3000, 100),
+        (Draw::FromTheDump, 3000, 30),
         (Draw::FromTheDump, 500, 200),
         (Draw::Apart, 3000, 300),
         (Draw::AfterAReview, 3000, 100),

@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use super::Row;
 use super::moment::Moment;
-use crate::prediction::RESOLVED;
 use crate::{Party, State};
 
 #[derive(Serialize)]
@@ -92,7 +91,7 @@ impl Backlog {
             open,
             closed,
             solved_open: list(State::Open, &|row| row.resolved && row.ticket.waiting_on.is_none()),
-            came_back: list(State::Closed, &|row| row.ticket.came_back && row.status_label() != Some(RESOLVED)),
+            came_back: list(State::Closed, &|row| row.ticket.came_back),
             waiting_on_maintainer: waiting_on(Party::Maintainer),
             waiting_on_asker: waiting_on(Party::Asker),
             duplicates: list(State::Open, &|row| row.duplicate_of.is_some()),

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::share::Share;
 use super::{Counts, Row, grouped};
-use crate::text::lines::{Kind, lines, prefix, shortened};
+use crate::text::lines::{Kind, Line, lines, prefix, shortened, states_error};
 use crate::{Thread, terminal};
 
 /// A failed build prints hundreds, of which the first matter.
@@ -17,7 +17,7 @@ const LINE_BYTES: usize = 600;
 const MESSAGE_BYTES: usize = 160;
 const LISTED: usize = 100;
 /// How many whole lines of a thread can be searched for, and how much of each.
-const SEARCHED_LINES: usize = 24;
+const SEARCHED_LINES: usize = 40;
 const SEARCHED_BYTES: usize = 300;
 
 /// Where a message starts, most telling first. What precedes it is a log's prefix or the asker's own words.
@@ -85,23 +85,28 @@ pub(super) fn in_thread(thread: &Thread) -> Vec<String> {
     if found.is_empty() { in_text(&thread.title).take(1).collect() } else { found }
 }
 
-/// The lines that state an error, masked like messages: the page does not show them, so it must not hold their paths.
+/// The lines that state an error, and then the logs' other lines of trouble. They are masked like messages: the page
+/// does not show them, so it must not hold their paths.
 pub(super) fn whole_lines(thread: &Thread) -> Vec<String> {
+    let texts = || thread.posts.iter().map(|post| post.text.as_str());
+    // A paragraph is read in pieces, and a line that looks like an earlier one is skipped, but either may be pasted.
+    let as_written = texts().flat_map(str::lines).filter(|line| states_error(line));
+    let mut pieces =
+        Vec::from_iter(texts().flat_map(lines).filter(|line| is_error(line) || line.kind == Kind::Warning));
+    pieces.sort_by_key(|line| line.kind == Kind::Warning);
+    let found = as_written.chain(pieces.iter().map(|line| line.text)).take(10 * SEARCHED_LINES);
+    let masked = found.map(|line| prefix(&without_details(prefix(line, LINE_BYTES)), SEARCHED_BYTES).to_owned());
     let mut seen = HashSet::new();
-    let stated = thread.posts.iter().flat_map(|post| error_lines(&post.text));
-    let masked = stated.map(|line| prefix(&without_details(line), SEARCHED_BYTES).to_owned());
     masked.filter(|line| seen.insert(key(line))).take(SEARCHED_LINES).collect()
 }
 
 fn in_text(text: &str) -> impl Iterator<Item = String> {
-    error_lines(text).filter_map(masked)
+    lines(text).into_iter().filter(is_error).filter_map(|line| masked(prefix(line.text, LINE_BYTES)))
 }
 
-fn error_lines(text: &str) -> impl Iterator<Item = &str> {
-    // An error quoted late in a sentence leaves its line as prose.
-    let states_error = |kind, text| kind == Kind::Error || kind == Kind::Prose && STARTS[0].is_match(text);
-    let stated = lines(text).into_iter().filter(move |line| states_error(line.kind, line.text));
-    stated.map(|line| prefix(line.text, LINE_BYTES))
+/// An error quoted late in a sentence leaves its line as prose.
+fn is_error(line: &Line) -> bool {
+    line.kind == Kind::Error || line.kind == Kind::Prose && STARTS[0].is_match(line.text)
 }
 
 /// `None` for a line that only announces an error, or is code that handles one.

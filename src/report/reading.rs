@@ -45,7 +45,9 @@ impl Reading {
         match event {
             Event::Failed(error) => self.errors.add(&error.to_string(), self.folders.as_ref()),
             Event::Note(note) => self.warn(note),
-            Event::Thread(_) | Event::Unopened => {}
+            // The reader has just noted the first few threads' warnings, and those of all are listed at the end.
+            Event::Thread(thread) => thread.warnings.iter().rev().for_each(|warning| self.warnings.withdraw(warning)),
+            Event::Unopened => {}
         }
     }
 
@@ -76,5 +78,11 @@ impl Messages {
             let message = folders.map_or(message.into(), |folders| folders.replace_all(message, "$1"));
             self.messages.push(terminal::fit_to_show(&message));
         }
+    }
+
+    /// Takes the last message back if it has this `ending`.
+    fn withdraw(&mut self, ending: &str) {
+        let withdrawn = self.messages.pop_if(|last| last.ends_with(&terminal::fit_to_show(ending)));
+        self.count -= withdrawn.iter().count();
     }
 }

@@ -34,6 +34,7 @@ pub(super) enum Case {
 struct Mistakes {
     sampled: Vec<Membership>,
     among: f64,
+    is_rate: bool,
 }
 
 impl Share {
@@ -43,8 +44,9 @@ impl Share {
     }
 
     /// The sum of the model's probabilities, plus the sample's mean error for each thread that it stands for.
-    pub(super) fn corrected(cases: impl Iterator<Item = Case>) -> Self {
-        let (mut total, mut mistakes) = (Membership::default(), Mistakes::default());
+    /// `is_rate` tells a resolution rate from a label's share.
+    pub(super) fn corrected(cases: impl Iterator<Item = Case>, is_rate: bool) -> Self {
+        let (mut total, mut mistakes) = (Membership::default(), Mistakes { is_rate, ..Mistakes::default() });
         for case in cases {
             let (Case::Guessed(counted) | Case::Sampled { guess: counted, .. } | Case::Known(counted)) = case;
             total = total.plus(counted, 1.0);
@@ -100,8 +102,17 @@ impl Mistakes {
         let mean = errors().sum::<f64>() / sampled;
         let seen = errors().map(|error| (error - mean).powi(2)).sum::<f64>() / (sampled - 1.0);
         // A small sample often holds no error of a rare class, and so shows no spread. But for `share` to be true,
-        // errors that it missed must make up the gap, and those alone would spread this much.
-        let missed = gap.abs() / self.among * share.max(1.0 - share);
+        // threads that it missed must make up the gap, in the part or outside it, and those alone would spread this much.
+        let [of_part, of_rest] = [1.0 - share, share];
+        // The model may also be wrong in every guess of a rare label, so a label's share errs as far either way.
+        let size = if !self.is_rate {
+            of_part.max(of_rest)
+        } else if gap < 0.0 {
+            of_part
+        } else {
+            of_rest
+        };
+        let missed = gap.abs() / self.among * size;
         self.among * (self.among / sampled - 1.0) * seen.max(missed)
     }
 }
@@ -135,21 +146,23 @@ mod tests {
     #[test]
     fn where_all_is_labelled_the_model_plays_no_part() {
         let cases = sampled(0.1, 1.0, 30).chain(sampled(0.7, 0.0, 60)).chain(repeat_n(Case::Known(of(1.0)), 10));
-        assert_near(Share::corrected(cases), [0.309401, 0.4, 0.497997], 1e-6);
+        assert_near(Share::corrected(cases, false), [0.309401, 0.4, 0.497997], 1e-6);
     }
 
     /// The model says 30%, and misses one thread in ten. The variance is 0.24 / 100,000 + (1/1,000 - 1/100,000) * 0.09.
     #[test]
     fn a_large_sample_gives_the_normal_interval() {
         let sample = sampled(0.0, 1.0, 100).chain(sampled(0.0, 0.0, 600)).chain(sampled(1.0, 1.0, 300));
-        let share = Share::corrected(sample.chain(repeat_n(Case::Guessed(of(0.3)), 99_000)));
+        let share = Share::corrected(sample.chain(repeat_n(Case::Guessed(of(0.3)), 99_000)), false);
         assert_near(share, [0.38125, 0.4, 0.41875], 1e-4);
     }
 
     #[test]
     fn a_sample_without_errors_does_not_prove_that_there_are_none() {
-        let share = Share::corrected(sampled(0.0, 0.0, 100).chain(repeat_n(Case::Guessed(of(0.0)), 100_000)));
+        let share = Share::corrected(sampled(0.0, 0.0, 100).chain(repeat_n(Case::Guessed(of(0.0)), 100_000)), false);
         assert_near(share, [0.0, 0.0, 0.037], 1e-3);
-        assert_eq!(Share::corrected(sampled(0.5, 1.0, 1).chain([Case::Guessed(of(0.5))])).interval, [0.0, 1.0]);
+        let perhaps_all_wrong = repeat_n(Case::Guessed(of(1.0)), 1000).chain(repeat_n(Case::Guessed(of(0.0)), 99_000));
+        assert_eq!(Share::corrected(sampled(0.0, 0.0, 100).chain(perhaps_all_wrong), false).interval[0], 0.0);
+        assert_eq!(Share::corrected(sampled(0.5, 1.0, 1).chain([Case::Guessed(of(0.5))]), false).interval, [0.0, 1.0]);
     }
 }

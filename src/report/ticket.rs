@@ -1,6 +1,7 @@
 //! A thread as its maintainers see it: open or closed, who should write next, and since when.
 
 use super::moment::Moment;
+use crate::prediction::RESOLVED;
 use crate::site_facts::CLOSED_AT;
 use crate::{Party, Prediction, State, Thread, terminal};
 
@@ -8,6 +9,7 @@ pub(super) struct Ticket {
     pub state: Option<State>,
     pub closed: Option<Moment>,
     pub tags: Vec<String>,
+    /// A closed thread waits on nobody.
     pub waiting_on: Option<Party>,
     pub came_back: bool,
     pub last_post: Option<Moment>,
@@ -20,6 +22,8 @@ pub(super) struct Ticket {
 impl Ticket {
     pub(super) fn new(thread: &Thread, prediction: &Prediction, asked: Option<Moment>) -> Self {
         let posts = &thread.posts;
+        let came_back =
+            prediction.came_back && prediction.status.as_ref().is_none_or(|status| status.label != RESOLVED);
         let written = |index: usize| {
             posts.get(index)?.created_at.as_deref().and_then(Moment::parse).or(asked.filter(|_| index == 0))
         };
@@ -30,9 +34,12 @@ impl Ticket {
         // If that party wrote last, it began with their promise.
         let unanswered_by = |is_theirs: &dyn Fn(usize) -> bool| {
             let first = (0..posts.len()).rfind(|&index| is_theirs(index)).map_or(0, |index| last.min(index + 1));
-            written(if prediction.came_back { last } else { first })
+            written(if came_back { last } else { first })
         };
-        let waits = match prediction.waiting_on {
+        // An answer that was accepted before the fault came back leaves the thread `resolved`, and waiting all the same.
+        let waiting_on = prediction.waiting_on.or(came_back.then_some(Party::Maintainer));
+        let waiting_on = waiting_on.filter(|_| prediction.state != Some(State::Closed));
+        let waits = match waiting_on {
             Some(Party::Asker) => [unanswered_by(&is_askers); 2],
             Some(Party::Maintainer) => {
                 [unanswered_by(&|index| !is_askers(index)), unanswered_by(&|index| posts[index].maintainer)]
@@ -43,8 +50,8 @@ impl Ticket {
             state: prediction.state,
             closed: thread.field(CLOSED_AT).and_then(|closed| Moment::parse(closed.as_str()?)),
             tags: thread.tags().iter().map(|tag| terminal::plain(tag)).collect(),
-            waiting_on: prediction.waiting_on,
-            came_back: prediction.came_back,
+            waiting_on,
+            came_back,
             last_post: written(last),
             has_maintainer: posts.iter().any(|post| post.maintainer),
             waits,

@@ -41,6 +41,8 @@ mod predict;
 mod readme;
 mod reply_trees;
 mod report;
+mod report_backlog;
+mod report_shares;
 mod resume;
 mod run;
 mod running;

@@ -82,7 +82,7 @@ impl<'a> Calibration<'a> {
     pub(super) fn share(&self, part: Kind, whole: Kind) -> Option<Share> {
         let tasks = self.account.tasks;
         let cases = self.members.iter().map(|member| member.case(part, whole, tasks));
-        tasks.bear_on(part).then(|| Share::corrected(cases))
+        tasks.bear_on(part).then(|| Share::corrected(cases, part.resolved))
     }
 
     /// The sample's causes, some of which the model may never have guessed.

@@ -1,11 +1,11 @@
 // The backlog of a tracker.
 
 const QUEUES = {
-  solved_open: ['Solved, but still open', 'The text says that the problem is over. Check, and close.'],
+  solved_open: ['Solved, but still open', 'By their text. Check, and close.'],
   came_back: ['Closed, but the fault came back', 'A later post reports it again.'],
   waiting_on_maintainer: ['Waiting on a maintainer', 'The longest wait first.'],
   waiting_on_asker: ['Waiting on the asker', 'The longest wait first.'],
-  duplicates: ['Likely duplicates', 'Open, and close to another thread. The closest first.'],
+  duplicates: ['Likely duplicates', 'The closest first.'],
 };
 
 /** Each queue's threads, in its order. */
@@ -35,7 +35,7 @@ function backlogCard() {
     const members = queues[queue].filter(isInScope);
     const describe = (thread) => [link(thread), h('div.muted', {}, backlogRemark(queue, thread))];
     return h('div', { id: queue }, h('h3', {}, h('span.count', {}, number(members.length)), ' ', name),
-      members.length > 0 && [h('p.muted', {}, advice), ...shortList(4, members, describe, { view: queue })]);
+      members.length > 0 && [h('p.muted', {}, advice), ...shortList(3, members, describe, { view: queue })]);
   };
   const day = whole.backlog.as_of;
   return card('backlog', 'Backlog',

@@ -29,8 +29,9 @@ const CSV_COLUMNS = {
   state: (thread) => thread.state,
   closed: (thread) => thread.closed,
   waiting_on: (thread) => thread.waiting,
-  days_waiting: (thread) => (thread.state === 'open' && thread.waiting ? thread.backlog.days : null),
+  days_waiting: (thread) => ORDERS.waiting(thread),
   backlog: (thread) => Object.keys(QUEUES).filter((queue) => VIEWS[queue].keeps(thread)).join(', '),
+  duplicate_of: ({ backlog }) => backlog?.duplicate_of?.url ?? backlog?.duplicate_of?.id,
   tags: (thread) => thread.tags?.join(', '),
   ...Object.fromEntries(TASKS.map((task) => [`task_${task}`, (thread) => thread.tasks?.[task]?.join(', ')])),
 };

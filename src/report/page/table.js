@@ -1,6 +1,7 @@
 // The table of threads. Only one page of it is in the document, so that it stays quick at any size.
 
 const PAGE_ROWS = 25;
+const HAS_WAITS = threads.some((thread) => thread.state || thread.waiting);
 const isUnsure = (guess) => guess?.confident === false;
 /** A view with a `rank` lists its threads in that order. */
 const VIEWS = {
@@ -102,9 +103,8 @@ const guessCell = (guess) => guess && [guess.label, h('div', {}, muted(percent(g
 const markCell = (thread) => thread.accepted !== null && h('div.marked', {}, '✓ marked');
 
 function waitCell({ state: openOrClosed, waiting, backlog }) {
-  const isWaiting = waiting && openOrClosed !== 'closed';
   const days = backlog?.days == null ? '' : `, ${counted(backlog.days, 'day')}`;
-  return [openOrClosed, isWaiting && h('div.muted', {}, `on ${waiting === 'asker' ? 'the' : 'a'} ${waiting}${days}`)];
+  return [openOrClosed, waiting && h('div.muted', {}, `on ${waiting === 'asker' ? 'the' : 'a'} ${waiting}${days}`)];
 }
 
 function showPage(page) {
@@ -122,7 +122,7 @@ function showPage(page) {
       kind: 'label',
       cell: (thread) => [guessCell(thread.status), markCell(thread)],
     },
-    whole.backlog && { head: ['state · ', sortBy('-waiting')], kind: 'label', cell: waitCell },
+    HAS_WAITS && { head: whole.backlog ? ['state · ', sortBy('-waiting')] : 'waiting', kind: 'label', cell: waitCell },
     { head: sortBy('-posts'), kind: 'number.lesser', cell: (thread) => number(thread.posts) },
     figures.timeline && { head: sortBy('-asked'), kind: 'number', cell: (thread) => thread.asked },
   ];

@@ -99,7 +99,9 @@ def test_the_gpu_filter_applies_to_the_figures_and_the_table(page: Page, binary:
     expect(page.locator(".figures strong").first).to_have_text(str(side["threads"]))
     expect(page.locator("#causes td.label")).to_have_text([cause["label"] for cause in side["causes"]])
     page.locator("#causes td.label").first.click()
-    expect(page.locator("#count")).to_have_text(f"{side['causes'][0]['threads']} of {side['threads']} threads with a GPU")
+    expect(page.locator("#count")).to_have_text(
+        f"{side['causes'][0]['threads']} of {side['threads']} threads with a GPU"
+    )
     assert {row["gpu"] for row in saved_csv(page)} == {"true"}
 
 
@@ -123,7 +125,11 @@ def test_a_tracker_opens_with_its_backlog(page: Page, binary: Path, tmp_path: Pa
     page.locator("#waiting_on_maintainer").get_by_role("button").click()
     saved = [(row["id"], row["days_waiting"], row["tags"]) for row in saved_csv(page)]
     assert saved == [("i1", "20", "install, bug"), ("i11", "10", "training")]
-    for name, value, ids in [("Tag", "bug", ["i1", "i2"]), ("State", "closed", ["i21"]), ("Waiting on", "asker", ["i3"])]:
+    for name, value, ids in [
+        ("Tag", "bug", ["i1", "i2"]),
+        ("State", "closed", ["i21"]),
+        ("Waiting on", "asker", ["i3"]),
+    ]:
         page.get_by_role("button", name="Clear filters").click()
         page.get_by_label(name).select_option(value)
         assert [row["id"] for row in saved_csv(page)] == ids
@@ -135,5 +141,10 @@ def test_nothing_is_out_of_sight_in_a_narrow_window(page: Page, binary: Path, tm
         page.set_viewport_size({"width": width, "height": 700})
         hidden = page.locator("html, .scrolls").evaluate_all("boxes => boxes.map(b => b.scrollWidth - b.clientWidth)")
         assert not any(hidden), (width, hidden)
-        for table, heading in [("#causes", "share"), ("#causes", "resolved"), ("#errors", "resolved"), ("#table", "status")]:
+        for table, heading in [
+            ("#causes", "share"),
+            ("#causes", "resolved"),
+            ("#errors", "resolved"),
+            ("#table", "status"),
+        ]:
             expect(page.locator(f"{table} th").get_by_role("button", name=heading)).to_be_visible()

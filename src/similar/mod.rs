@@ -44,7 +44,7 @@ pub(crate) const MOST_LISTED: usize = 3;
 
 /// The least score of a look-alike among the user's own threads.
 pub(crate) const LEAST_LOOK_ALIKE: f32 = 0.25;
-/// From this score on, a duplicate is more likely than not.
+/// From this score on, a duplicate is at least as likely as not.
 pub(crate) const LIKELY_DUPLICATE: f32 = 0.5;
 /// No thread with a lower cosine of the words is a candidate.
 const LEAST_WORDS: f32 = 0.04;

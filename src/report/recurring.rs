@@ -94,6 +94,8 @@ pub(super) struct Setting<'a> {
     knows_resolution: bool,
     /// When the recent threads begin, and their share of those with a date.
     recent: Option<(Moment, f64)>,
+    /// When the later half of those begins. A burst that ended before then is not rising.
+    lately: Option<Moment>,
 }
 
 impl<'a> Setting<'a> {
@@ -103,7 +105,8 @@ impl<'a> Setting<'a> {
             let share = count_since(&dates, since) as f64 / dates.len() as f64;
             (share < 1.0).then_some((since, share))
         });
-        Self { all, knows_resolution, recent }
+        let lately = dates.get((dates.len() as f64 * (1.0 - RECENT / 2.0)) as usize).copied();
+        Self { all, knows_resolution, recent, lately }
     }
 
     /// Those of a cause's `rows`, the largest first.
@@ -131,7 +134,7 @@ impl<'a> Setting<'a> {
         let ((since, usual), first, last) = (self.recent?, dates.first()?, dates.last()?);
         let recent = count_since(dates, since);
         let direction = match Share::counted(recent, dates.len()).interval {
-            [low, _] if low > usual => Direction::Rising,
+            [low, _] if low > usual && count_since(dates, self.lately?) > 0 => Direction::Rising,
             [_, high] if high < usual => Direction::Falling,
             _ => Direction::Unclear,
         };

@@ -31,7 +31,7 @@ function recurringCard() {
     },
   ];
   const largest = Math.max(...listed.map((cause) => cause.problems[0].threads));
-  const beneath = (cause) => h('details.more', { open: cause.problems[0].threads >= largest / 2 },
+  const beneath = (cause) => h('details', { style: 'margin-top:.6rem', open: cause.problems[0].threads >= largest / 2 },
     h('summary', {}, dot(cause.label), h('strong', {}, cause.label), ` ${counted(cause.problems.length, 'problem')}, `,
       `in ${number(inProblems(cause))} of ${counted(cause.threads, 'thread')}`),
     shortTable(5, columns, cause.problems, ({ key }) => showThreads({ problem: String(key) })));

@@ -70,7 +70,7 @@ fn a_task_leaves_every_other_answer_of_the_built_in_model_as_it_was() {
     let verdict = predict(&bench, "model", &text).remove(0)["tasks"]["area"].take();
     assert_eq!((names(&verdict["labels"]), &verdict["confident"]), (vec!["cuda", "login"], &json!(true)));
     let shown = run(&["predict", "--model", &bench.path("model"), text[0], text[1]]).ok().stdout;
-    assert!(shown.contains("  area      cuda (") && shown.contains("%), login ("), "{shown}");
+    assert!(shown.contains("  area      login (") && shown.contains("%), cuda ("), "{shown}");
     run(&["train", "--data", MULTI, "--out", &bench.path("other")]).fails(1, &["several labels", "--task"]);
 }
 

@@ -42,25 +42,28 @@ impl InputArgs {
         read::Options { text_column, title_column, thread_column, author_column, label_column, replies_column, rows }
     }
 
-    /// Starts to read `paths`, any of which may be a URL, or standard input where there are none.
     pub(super) fn open(&self, paths: &[PathBuf]) -> Input {
-        let standard_input = [PathBuf::from("-")];
-        let paths = if paths.is_empty() { &standard_input } else { paths };
-        if paths.contains(&standard_input[0]) && std::io::stdin().is_terminal() {
-            terminal::note("Paste a thread or an error message, then press Ctrl-D.");
-        }
-        let options = self.options();
-        let runs: Vec<_> = paths.chunk_by(|a, b| fetch::is_url(a) == fetch::is_url(b)).map(<[_]>::to_vec).collect();
-        let mut runs = runs.into_iter().map(move |run| -> Box<dyn Iterator<Item = Event> + Send> {
-            if fetch::is_url(&run[0]) {
-                Box::new(fetch::in_background(run.iter().map(|url| url.display().to_string()).collect()))
-            } else {
-                Box::new(read::paths(&run, &options))
-            }
-        });
-        // The first starts now, while the caller loads its model; each later one waits its turn.
-        Input::new(runs.next().into_iter().chain(runs).flatten())
+        Input::new(events(paths, self.options()))
     }
+}
+
+/// Starts to read `paths`, any of which may be a URL, or standard input where there are none.
+pub(super) fn events(paths: &[PathBuf], options: read::Options) -> impl Iterator<Item = Event> + Send + use<> {
+    let standard_input = [PathBuf::from("-")];
+    let paths = if paths.is_empty() { &standard_input } else { paths };
+    if paths.contains(&standard_input[0]) && std::io::stdin().is_terminal() {
+        terminal::note("Paste a thread or an error message, then press Ctrl-D.");
+    }
+    let runs: Vec<_> = paths.chunk_by(|a, b| fetch::is_url(a) == fetch::is_url(b)).map(<[_]>::to_vec).collect();
+    let mut runs = runs.into_iter().map(move |run| -> Box<dyn Iterator<Item = Event> + Send> {
+        if fetch::is_url(&run[0]) {
+            Box::new(fetch::in_background(run.iter().map(|url| url.display().to_string()).collect()))
+        } else {
+            Box::new(read::paths(&run, &options))
+        }
+    });
+    // The first starts now, while the caller loads its model; each later one waits its turn.
+    runs.next().into_iter().chain(runs).flatten()
 }
 
 pub(super) struct Input {

@@ -1,6 +1,6 @@
 //! `threadcause report`: one page, or its numbers, on a whole forum.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -8,15 +8,14 @@ use anyhow::bail;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::destination::{Destination, Kind};
-use super::input::{Input, InputArgs};
+use super::input::{Input, InputArgs, events};
 use super::model::ModelArgs;
 use super::{Outcome, WrongCall, terminal};
 use crate::device::auto::Work;
 use crate::eval::Sample;
 use crate::option_names::LABEL_COLUMN;
-use crate::read::{self, Event};
 use crate::report::{Labelled, Reading, Report, Row};
-use crate::{Classifier, fetch, secrets};
+use crate::{Classifier, fetch, read, secrets};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -157,18 +156,8 @@ impl Args {
 
 /// What goes wrong is printed as it happens, and also kept in `reading`.
 fn open(paths: &[PathBuf], options: read::Options, reading: &Arc<Mutex<Reading>>) -> Input {
-    if paths.iter().any(|path| path == Path::new("-")) && std::io::stdin().is_terminal() {
-        terminal::note("Paste a thread or an error message, then press Ctrl-D.");
-    }
-    let runs = Vec::from_iter(paths.chunk_by(|a, b| fetch::is_url(a) == fetch::is_url(b)).map(<[_]>::to_vec));
-    let events = runs.into_iter().flat_map(move |run| -> Box<dyn Iterator<Item = Event> + Send> {
-        if fetch::is_url(&run[0]) {
-            return Box::new(fetch::in_background(run.iter().map(|url| url.display().to_string()).collect()));
-        }
-        Box::new(read::paths(&run, &options))
-    });
     let reading = Arc::clone(reading);
-    Input::new(events.inspect(move |event| reading.lock().unwrap().hear(event)))
+    Input::new(events(paths, options).inspect(move |event| reading.lock().unwrap().hear(event)))
 }
 
 /// The inputs without their folders, since the page gets passed on.

@@ -141,3 +141,11 @@ def test_duplicates_from_an_archive_are_listed_as_text(page: Page, serve: Serve,
     listed = page.locator("#verdicts section", has_text="Possible duplicates")
     expect(listed.locator("li").first).to_contain_text(f"{MARKUP} 0.")
     expect(listed.locator("a, img")).to_have_count(0)
+
+
+def test_the_page_says_who_is_waited_on_and_shows_own_tasks(page: Page, serve: Serve) -> None:
+    page.goto(serve())
+    area = {"labels": ["driver", MARKUP], "confident": False, "scores": {}}
+    paste(page, ERROR, posts=3, waiting_on="maintainer", came_back=True, tasks={"area": area})
+    expect(page.locator("#waiting")).to_have_text("A maintainer, since the fault came back")
+    expect(page.locator(".task")).to_have_text(f"driver, {MARKUP} Unsure")

@@ -74,6 +74,7 @@ mod workbook;
 use std::path::PathBuf;
 
 pub(crate) use self::dates::from_text as date;
+pub(crate) use self::decode::compression;
 use self::gather::Scratch;
 pub(crate) use self::label_cell::labels as names_in;
 pub(crate) use self::log::printed;

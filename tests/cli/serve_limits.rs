@@ -8,7 +8,11 @@ use crate::server::{QUESTION, Reply, Server, gzip, records};
 fn a_large_body_gets_413_however_it_comes() {
     let server = Server::start(&["--max-body", "10000", "--max-queue", "5"]);
     let large = "word ".repeat(1_000_000);
-    let small_when_packed = [gzip(&large[..20_000]), gzip(gzip(&large)), gzip(&large)[..2000].to_vec()];
+    let squeezed = zstd::encode_all(large.as_bytes(), 1).unwrap();
+    let halves = crate::archives::zip(&[("a", large[..6000].into()), ("b", large[..6000].into())]);
+    let nested = crate::archives::zip(&[("a", squeezed.clone())]);
+    let small_when_packed =
+        [gzip(&large[..20_000]), gzip(gzip(&large)), gzip(&large)[..2000].to_vec(), squeezed, halves, nested];
     assert!(small_when_packed.iter().all(|body| body.len() < 10_000));
     for body in small_when_packed.into_iter().chain([large.clone().into()]) {
         server.send("POST /v1/threads", &[], body).refused(413, &["10000"]);

@@ -24,8 +24,8 @@ def held_out_figures(args: argparse.Namespace, threads: list[Record], rule: str)
     with tempfile.TemporaryDirectory() as folder:
         data, out = Path(folder, "data.jsonl"), Path(folder, "model")
         data.write_text("\n".join(map(json.dumps, threads)), encoding="utf-8")
-        flags = ["--data", data, "--out", out, "--init", ENCODER, "--epochs", str(args.epochs), "--hold-out", rule]
-        subprocess.run([args.binary, "train", *flags], check=True)
+        flags = ["--init", ENCODER, "--epochs", str(args.epochs), "--hold-out", rule]
+        subprocess.run([args.binary, "train", "--data", data, "--out", out, *flags], check=True)
         figures = json.loads((out / "metrics.jsonl").read_text(encoding="utf-8").splitlines()[-1])["held_out"]
     return {name: figures[name] for name in FIGURES}
 

@@ -29,9 +29,9 @@ def main() -> None:
     def macro_f1(examples: list[Row], scored: list[Row]) -> float:
         with tempfile.TemporaryDirectory() as scratch:
             model, test = Path(scratch, "model"), written(scored, Path(scratch, "test.csv"))
-            data = ["--data", written(examples, Path(scratch, "train.csv"))] if examples else []
-            train = [args.binary, "train", "--task", "bug", "--label-set", DEFINITIONS, *data, "--out", model]
-            subprocess.run(train, check=True)
+            data = ["--data", str(written(examples, Path(scratch, "train.csv")))] if examples else []
+            task = ["--task", "bug", "--label-set", str(DEFINITIONS), *data]
+            subprocess.run([args.binary, "train", *task, "--out", model], check=True)
             printed = subprocess.check_output([args.binary, "eval", test, "--model", model, "--format", "json"])
         figures = json.loads(printed)["tasks"]["bug"]
         confident.append(figures["confident"])

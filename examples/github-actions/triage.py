@@ -165,7 +165,7 @@ def main() -> None:
     one.add_argument("--model", help="a model's folder, in place of the built-in model")
     one.add_argument("--cause-prefix", default="cause: ", help="what a cause's label starts with")
     one.add_argument("--gpu-label", help="a label to go with the cause where a GPU is involved")
-    one.add_argument("--least-score", type=float, default=0.8, help="how likely a duplicate must be, up to 1")
+    one.add_argument("--least-score", type=float, default=0.5, help="how likely a duplicate must be, up to 1")
     one.add_argument("--dry-run", action="store_true", help="print the labels and the comment, and change nothing")
     one.set_defaults(run=triage)
     options = parser.parse_args()

@@ -43,6 +43,7 @@ pub(super) struct Columns {
     pub notice: Option<Condition>,
     pub unwanted: Option<Condition>,
     pub caution: Option<Condition>,
+    pub message: Option<Condition>,
     /// What the user should know about the choices made.
     pub notes: Vec<String>,
     /// What to say of a flag that names no column.
@@ -95,6 +96,7 @@ impl Columns {
             notice: Condition::new(layout.notice, &keys),
             unwanted: Condition::new(layout.unwanted.0, &keys),
             caution: Condition::new(layout.caution.0, &keys),
+            message: Condition::new(layout.message, &keys),
             names,
             keys,
             constants,

@@ -17,6 +17,8 @@ pub(super) struct Layout {
     pub unwanted: (&'static str, &'static str),
     /// The condition for a record that may be read wrongly, and what to say then.
     pub caution: (&'static str, &'static str),
+    /// The condition for a message of a file that is one conversation.
+    pub message: &'static str,
     /// Where the label's name is the user's choice: all the other fields that the tool writes.
     pub beside_label: &'static str,
     pub markup: Markup,
@@ -28,6 +30,7 @@ pub(super) const PLAIN: Layout = Layout {
     notice: "",
     unwanted: ("", ""),
     caution: ("", ""),
+    message: "",
     beside_label: "",
     markup: Markup::Plain,
 };
@@ -138,6 +141,7 @@ const LAYOUTS: &[Layout] = &[
             guildmemberjoin,threadcreated",
         ..PLAIN
     },
+    Layout { signs: "authorid author date content attachments reactions", message: "authorid=*", ..PLAIN },
     // Reddit
     Layout { signs: "selftext subreddit", fields: &[(ReplyCount, "numcomments")], markup: Markup::Escaped, ..PLAIN },
     Layout { signs: "linkid body", fields: &[(Owner, "linkid")], markup: Markup::Escaped, ..PLAIN },
@@ -175,9 +179,16 @@ const LAYOUTS: &[Layout] = &[
         signs: "role content",
         fields: &[(Author, "author username user name role")],
         notice: "role=system",
+        message: "role=user,assistant",
         ..PLAIN
     },
-    Layout { signs: "from value", fields: &[(Text, "value")], notice: "from=system", ..PLAIN },
+    Layout {
+        signs: "from value",
+        fields: &[(Text, "value")],
+        notice: "from=system",
+        message: "from=human,gpt",
+        ..PLAIN
+    },
 ];
 
 pub(super) fn of(keys: &[String]) -> Option<&'static Layout> {

@@ -64,6 +64,9 @@ impl Table {
         if columns.unwanted.as_ref().is_some_and(|unwanted| unwanted.holds(&Vec::from_iter(&cells))) {
             return sink.note(&format!("{} were left out", columns.layout.unwanted.1));
         }
+        let is_message = sink.options.rows.is_none()
+            && ![Role::Id, Role::Title, Role::Cause, Role::Answer].into_iter().any(|role| columns.has(role))
+            && columns.message.as_ref().is_some_and(|message| message.holds(&Vec::from_iter(&cells)));
         let cells = Cells { columns, cells, class_names: &mut self.class_names };
         let (row, is_grouped) = cells.into_row(&mut self.known, place, sink)?;
         let is_notice = row.thread.posts.is_empty() && row.replies.is_empty();
@@ -79,6 +82,11 @@ impl Table {
             return Ok(());
         }
         row.status_or_state.iter().for_each(|cell| self.status_column.count(cell, columns));
+        if is_message && !is_grouped {
+            sink.note(&format!("its messages are read as one conversation; {ROWS} threads keeps them apart"))?;
+            self.grouped.push(self.store.put("", &row)?);
+            return Ok(());
+        }
         if is_grouped || columns.repeats_question && !row.links.is_in_tree {
             let key = format!("{} {}", row.thread.site.as_deref().unwrap_or_default(), row.thread.id);
             let key = if is_grouped { &key } else { Self::question(&mut self.last_question, &key, &row) };

@@ -397,3 +397,16 @@ fn a_thread_is_found_in_whatever_wraps_it() {
     }
     assert_eq!(read(input), expected.join(" | "));
 }
+
+#[test]
+fn a_bare_list_of_messages_is_one_conversation() {
+    let turns = [("system", "s"), ("user", "q"), ("assistant", "a"), ("user", "t")];
+    let chat = Value::from_iter(turns.map(|(role, content)| json!({"role": role, "content": content}))).to_string();
+    let discord = "AuthorID,Author,Date,Content,Attachments,Reactions\n1,ann,2024-03-01,q,,\n2,max,2024-03-02,a,,\n\
+                   1,ann,2024-03-03,t,,\n";
+    for input in [chat.as_str(), discord] {
+        assert_eq!(outline(&convert(input).fails(0, &["one conversation", "--rows threads"])), "q a t");
+        assert_eq!(outline(&convert_with(&["--rows", "threads"], input).ok()), "q | a | t");
+    }
+    assert_eq!(outline(&convert("id,role,content\n1,user,q\n2,user,r\n").ok()), "q | r");
+}

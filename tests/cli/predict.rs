@@ -25,7 +25,8 @@ fn a_prediction_keeps_the_contract() {
     let fields: Vec<&str> = prediction.as_object().unwrap().keys().map(String::as_str).collect();
     assert_eq!(
         fields.join(" "),
-        "id site title url posts resolved accepted_post cause status fix similar warnings error known"
+        "id site title url posts resolved accepted_post cause status fix similar warnings error known gpu waiting_on \
+         state created_at duplicates tasks"
     );
     assert_eq!(
         (&prediction["posts"], &prediction["resolved"], &prediction["fix"]["post"]),

@@ -156,7 +156,7 @@ fn nothing_is_said_where_nothing_is_sure_or_the_issue_is_closed() {
     repository.open("Two", "");
     let unsure = json!({
         "cause": {"label": "system", "confident": false}, "gpu": true,
-        "tasks": {"area": {"labels": ["docs"], "confident": false}}, "duplicates": [{"id": "1", "title": "One", "score": 0.79}],
+        "tasks": {"area": {"labels": ["docs"], "confident": false}}, "duplicates": [{"id": "1", "title": "One", "score": 0.49}],
     });
     repository.triage_as(unsure, &["issue", "2", "--gpu-label", "gpu"]);
     repository.triage_as(json!({"cause": sure("no_fault")}), &["issue", "2"]);

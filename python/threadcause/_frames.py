@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 
 # They would only repeat the user's own columns.
-OF_THE_THREAD = ("id", "site", "title", "url", "accepted_post", "state", "created_at")
+OF_THE_THREAD = ("id", "site", "title", "url", "accepted_post")
+# These are no predictions either, but may come from a column of another name.
+OF_THE_SITE = ("state", "created_at")
 
 
 def with_predictions(
@@ -17,7 +19,7 @@ def with_predictions(
     of_row = {row: cells for rows, cells in threads for row in rows}
     added: dict[str, Any] = {}
     for place, column in enumerate(columns):
-        if column not in OF_THE_THREAD:
+        if column not in OF_THE_THREAD and not (column in OF_THE_SITE and column in frame.columns):
             name = column
             while name in frame.columns:
                 name = f"predicted_{name}"

@@ -19,6 +19,8 @@ const LEVELS_PER_NAT: f32 = 3.875;
 /// Where so many threads have a term, their own count and the built-in table weigh the same. So two reports of one
 /// problem do not make its words common, however small the set.
 const TRUSTED_COUNT: f32 = 8.0;
+/// A smaller set may be mostly about one problem, whose words must still count. So it is taken as part of one this large.
+const FEWEST_THREADS: usize = 300;
 
 /// At most a kilobyte. It depends on no other thread.
 #[derive(Clone, Default)]
@@ -76,7 +78,7 @@ impl Counts {
     pub(super) fn weigh(&self, profile: &Profile) -> Vector {
         let weighted = |word: u32| {
             let count = (u32::from_le_bytes(self.slots[self.slot(word)]) as f32).min(self.threads as f32).max(1.0);
-            let here = ((self.threads + 1) as f32 / count).ln();
+            let here = ((self.threads.max(FEWEST_THREADS) + 1) as f32 / count).ln();
             let anywhere = (word & TOP_LEVEL) as f32 / LEVELS_PER_NAT;
             let trust = (count - 1.0) / (count - 1.0 + TRUSTED_COUNT);
             (hash(word), (word >> LEVEL_BITS & TOP_LEVEL) as f32 * (trust * here + (1.0 - trust) * anywhere))

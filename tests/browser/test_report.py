@@ -123,7 +123,7 @@ def test_own_labels_without_status_or_dates(page: Page, binary: Path, tmp_path: 
     subprocess.run([binary, "train", "--data", data, "--init", "scratch", "--epochs", "1", "--out", model], check=True)
     figures = open_report(page, binary, tmp_path, threads, "--model", model)
 
-    expect(page.locator("h2")).to_have_text(["Causes", "Most frequent error messages", "Threads"])
+    expect(page.locator("h2")).to_have_text(["Causes", "Recurring problems", "Most frequent error messages", "Threads"])
     expect(page.locator("#causes td.label button")).to_have_text([cause["label"] for cause in figures["causes"]])
     expect(page.get_by_label("Status")).to_be_hidden()
     assert {(row["status"], row["resolved"], row["date"]) for row in saved_csv(page)} == {("", "", "")}

@@ -172,6 +172,7 @@ def test_duplicates_come_from_files_records_or_a_frame(tmp_path, monkeypatch):
     assert [other["id"] for other in expected[0]["duplicates"]] == ["a", "c"]
     for archive in (path, str(path), tickets, tickets.to_dict("records")):
         assert threadcause.predict(SHAPES, duplicates_in=archive, rows="threads") == expected
-    assert list(threadcause.predict(tickets, duplicates_in=tickets).duplicates.fillna("")) == ["c", "", "a"]
+    within = threadcause.predict(tickets, duplicates_in=tickets, rows="threads")
+    assert list(within.duplicates.fillna("")) == ["c", "", "a"]
     with pytest.raises(threadcause.InputError, match="gone.csv"):
         threadcause.predict(SHAPES, duplicates_in=tmp_path / "gone.csv")

@@ -50,8 +50,8 @@ pub(crate) fn mask_in_place(text: &mut String) {
 
 /// Masks what a prediction takes whole from its thread. Excerpts and evidence are masked as they are cut.
 pub(crate) fn mask_prediction(mut prediction: Prediction) -> Prediction {
-    let Prediction { id, site, title, url, warnings, .. } = &mut prediction;
-    [id, title].into_iter().chain(site).chain(url).chain(warnings).for_each(mask_in_place);
+    let Prediction { id, site, title, url, created_at, warnings, .. } = &mut prediction;
+    [id, title].into_iter().chain(site).chain(url).chain(created_at).chain(warnings).for_each(mask_in_place);
     prediction
 }
 

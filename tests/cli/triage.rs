@@ -64,3 +64,9 @@ fn the_sites_facts_change_no_verdict() {
         assert_eq!(got[0][field], got[1][field]);
     }
 }
+
+#[test]
+fn a_date_that_holds_a_secret_is_masked() {
+    let record = json!({"posts": [{"text": HANG}], "created_at": format!("hf_{}", "aB3dE6gH9".repeat(4))});
+    assert_eq!(predict(&[record.to_string()])[0]["created_at"], "[masked]");
+}

@@ -3,6 +3,7 @@
 use super::moment::Moment;
 use crate::prediction::RESOLVED;
 use crate::site_facts::CLOSED_AT;
+use crate::text::prepare::{Speaker, speakers};
 use crate::{Party, Prediction, State, Thread, terminal};
 
 pub(super) struct Ticket {
@@ -28,8 +29,8 @@ impl Ticket {
             posts.get(index)?.created_at.as_deref().and_then(Moment::parse).or(asked.filter(|_| index == 0))
         };
         let last = posts.len().saturating_sub(1);
-        let is_askers =
-            |index: usize| index == 0 || posts[index].author.is_some() && posts[index].author == posts[0].author;
+        let speakers = speakers(thread);
+        let is_askers = |index: usize| speakers[index] == Speaker::Asker;
         // A wait begins with the first post that its party has not answered, so that a reminder does not restart it.
         // If that party wrote last, it began with their promise.
         let unanswered_by = |is_theirs: &dyn Fn(usize) -> bool| {

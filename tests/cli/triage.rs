@@ -70,3 +70,15 @@ fn a_date_that_holds_a_secret_is_masked() {
     let record = json!({"posts": [{"text": HANG}], "created_at": format!("hf_{}", "aB3dE6gH9".repeat(4))});
     assert_eq!(predict(&[record.to_string()])[0]["created_at"], "[masked]");
 }
+
+#[test]
+fn a_reminder_by_an_author_named_asker_does_not_restart_a_wait() {
+    let mut record: Value =
+        thread(HANG, &[ASKS, ("asker", "Attached. Driver 6.2."), ("asker", "Any update?")]).parse().unwrap();
+    record["state"] = json!("open");
+    for (place, day) in ["01", "02", "03", "09"].into_iter().enumerate() {
+        record["posts"][place]["created_at"] = json!(format!("2025-01-{day}"));
+    }
+    let report = finish(&mut command(&["report", "-", "--format", "json"]), record.to_string().as_bytes()).ok().json();
+    assert_eq!(report["backlog"]["waiting_on_maintainer"][0]["since"], "2025-01-03");
+}

@@ -4,6 +4,7 @@
 use super::BUILTIN;
 use crate::lexical::Ngrams;
 use crate::lexical::features::{Features, ends, opening};
+use crate::nn::math::sparse_dot;
 use crate::text::lines::prefix;
 
 /// A post is compared with so many before it.
@@ -44,10 +45,7 @@ impl Topic {
     }
 
     pub(crate) fn likeness(&self, other: &Self) -> f32 {
-        let shared = |(key, weight): &(u32, f32)| {
-            Some(weight * other.0[other.0.binary_search_by_key(key, |(key, _)| *key).ok()?].1)
-        };
-        self.0.iter().filter_map(shared).sum()
+        sparse_dot(&self.0, &other.0)
     }
 
     /// With the closest of `others`.

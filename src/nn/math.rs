@@ -61,6 +61,17 @@ pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
     sum_of(a, b, |a, b| a * b)
 }
 
+/// Each is a list of keys with their values, ascending by key.
+pub(crate) fn sparse_dot(one: &[(u32, f32)], other: &[(u32, f32)]) -> f32 {
+    let (mut own, mut others, mut sum) = (0, 0, 0.0);
+    while let (Some(a), Some(b)) = (one.get(own), other.get(others)) {
+        sum += if a.0 == b.0 { a.1 * b.1 } else { 0.0 };
+        own += usize::from(a.0 <= b.0);
+        others += usize::from(b.0 <= a.0);
+    }
+    sum
+}
+
 #[inline(always)]
 pub(crate) fn add_scaled(sum: &mut [f32], row: &[f32], scale: f32) {
     for (sum, value) in sum.iter_mut().zip(row) {

@@ -89,8 +89,11 @@ impl LooseRows {
     /// Where rows have titles, a reply has none or repeats its question's.
     fn starts_by_title(&self, row: &Row) -> Option<bool> {
         let (title, current) = (row.thread.title.trim(), self.thread.first()?.thread.title.trim());
+        if title.is_empty() {
+            return (!current.is_empty()).then_some(false);
+        }
         let repeated = ["Re:", "RE:"].iter().find_map(|mark| title.strip_prefix(mark)).unwrap_or(title).trim();
-        (title != current || !title.is_empty()).then(|| !title.is_empty() && repeated != current && title != current)
+        Some(title != current && repeated != current)
     }
 
     fn end_thread(&mut self) {

@@ -83,13 +83,12 @@ impl Row {
     /// `None` stands for a log that shows no error.
     pub(crate) fn predict_all(classifier: &Classifier, threads: &[Thread]) -> Result<Vec<Option<Self>>> {
         let row = |(thread, prediction): (&Thread, Prediction)| {
-            let was_trained_on = classifier.model().was_trained_on(thread);
-            (!prediction.no_error).then(|| Self { was_trained_on, ..Self::new(thread, prediction) })
+            (!prediction.no_error).then(|| Self::new(thread, prediction, classifier.model().was_trained_on(thread)))
         };
         Ok(threads.iter().zip(classifier.predict_all(threads)?).map(row).collect())
     }
 
-    fn new(thread: &Thread, prediction: Prediction) -> Self {
+    fn new(thread: &Thread, prediction: Prediction, was_trained_on: bool) -> Self {
         let (content_hash, identities) = (thread.content_hash(), thread.identities().collect());
         let thread = &secrets::mask_thread(thread.clone());
         let moment = |text: &Option<String>| Moment::parse(text.as_deref()?);
@@ -107,7 +106,7 @@ impl Row {
             url: thread.url.as_deref().and_then(html::web_address).map(String::from),
             content_hash,
             identities,
-            was_trained_on: false,
+            was_trained_on,
             ticket: Ticket::new(thread, &prediction, asked),
             warnings: prediction.warnings,
             posts: thread.posts.len(),

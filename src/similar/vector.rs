@@ -4,6 +4,7 @@ use super::rarity::Rarity;
 use super::terms::{Term, terms};
 use super::{builtin, keep_first};
 use crate::Thread;
+use crate::nn::math::sparse_dot;
 
 const MOST_TERMS: usize = 48;
 
@@ -30,12 +31,6 @@ impl Vector {
     }
 
     pub(super) fn cosine(&self, other: &Self) -> f32 {
-        let (mut own, mut others, mut sum) = (0, 0, 0.0);
-        while let (Some(a), Some(b)) = (self.0.get(own), other.0.get(others)) {
-            sum += if a.0 == b.0 { a.1 * b.1 } else { 0.0 };
-            own += usize::from(a.0 <= b.0);
-            others += usize::from(b.0 <= a.0);
-        }
-        sum
+        sparse_dot(&self.0, &other.0)
     }
 }
